@@ -1,0 +1,191 @@
+//! Eight doubles at a time, on the widest instructions that the processor has.
+//!
+//! Wrap a hot loop in [`vectorized!`], inside each parallel task, and mark all that it calls
+//! `#[inline(always)]`: code that is not inlined is compiled for the oldest processor.
+
+use std::ops::{Add, Mul, Sub};
+
+pub use pulp::Simd;
+
+pub const LANES: usize = 8;
+
+/// Defines `fn name(args)`, whose body sees the instruction set chosen at run time as `simd`.
+#[macro_export]
+macro_rules! vectorized {
+    ($(#[$meta:meta])* $vis:vis fn $name:ident[$simd:ident]($($arg:ident: $type:ty),* $(,)?)
+        $(-> $output:ty)? $body:block) => {
+        $(#[$meta])*
+        $vis fn $name($($arg: $type),*) $(-> $output)? {
+            #[inline(always)]
+            fn body<S: pulp::Simd>($simd: S, $($arg: $type),*) $(-> $output)? $body
+            macro_rules! on {
+                ($set:expr) => {
+                    pulp::Simd::vectorize($set, #[inline(always)] || body($set, $($arg),*))
+                };
+            }
+            match pulp::Arch::new() {
+                #[cfg(target_arch = "x86_64")]
+                pulp::Arch::V4(set) => on!(set),
+                #[cfg(target_arch = "x86_64")]
+                pulp::Arch::V3(set) => on!(set),
+                #[cfg(target_arch = "aarch64")]
+                pulp::Arch::Neon(set) => on!(set),
+                _ => body(pulp::Scalar::new(), $($arg),*),
+            }
+        }
+    };
+}
+
+/// The name of the instruction set in use.
+pub fn instruction_set() -> &'static str {
+    match pulp::Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        pulp::Arch::Neon(_) => "NEON",
+        _ => "portable",
+    }
+}
+
+/// Eight doubles, held in as many native registers as that takes.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Pack<S> {
+    pub lanes: [f64; LANES],
+    simd: S,
+}
+
+macro_rules! lanewise {
+    ($method:ident, $first:expr $(, $other:expr)*) => {{
+        let mut out = $first;
+        let (registers, _) = S::as_mut_simd_f64s(&mut out.lanes);
+        for (k, register) in registers.iter_mut().enumerate() {
+            *register = $first.simd.$method(*register $(, S::as_simd_f64s(&$other.lanes).0[k])*);
+        }
+        out
+    }};
+}
+
+impl<S: Simd> Pack<S> {
+    #[inline(always)]
+    pub fn new(simd: S, lanes: [f64; LANES]) -> Self {
+        Self { lanes, simd }
+    }
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: f64) -> Self {
+        let mut lanes = [0.0; LANES];
+        S::as_mut_simd_f64s(&mut lanes).0.fill(simd.splat_f64s(value));
+        Self { lanes, simd }
+    }
+
+    /// The first eight values of `source`.
+    #[inline(always)]
+    pub fn load(simd: S, source: &[f64]) -> Self {
+        let mut lanes = [0.0; LANES];
+        lanes.copy_from_slice(&source[..LANES]);
+        Self { lanes, simd }
+    }
+
+    #[inline(always)]
+    pub fn store(self, target: &mut [f64]) {
+        target[..LANES].copy_from_slice(&self.lanes);
+    }
+
+    /// `self * factor + addend`, fused where the processor can.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+        lanewise!(mul_add_e_f64s, self, factor, addend)
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        lanewise!(max_f64s, self, other)
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        let (registers, _) = S::as_simd_f64s(&self.lanes);
+        let mut total = registers[0];
+        for &register in &registers[1..] {
+            total = self.simd.add_f64s(total, register);
+        }
+        self.simd.reduce_sum_f64s(total)
+    }
+
+    /// eˣ to a relative error of 10⁻¹³, for x below 700.
+    ///
+    /// It never falls under e⁻³⁰⁰, which keeps slow subnormal numbers out of later products.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
+        const ROUND: f64 = 6_755_399_441_055_744.0 + 1023.0;
+        const TAYLOR: [f64; 12] = {
+            let (mut terms, mut k) = ([1.0; 12], 1);
+            while k < 12 {
+                terms[k] = terms[k - 1] / k as f64;
+                k += 1;
+            }
+            terms
+        };
+        let simd = self.simd;
+        let x = self.max(Self::splat(simd, -300.0));
+        let round = Self::splat(simd, ROUND);
+        let mut power = x.mul_add(Self::splat(simd, std::f64::consts::LOG2_E), round);
+        let rest = (power - round).mul_add(Self::splat(simd, -std::f64::consts::LN_2), x);
+        let mut series = Self::splat(simd, TAYLOR[11]);
+        for k in (0..11).rev() {
+            series = series.mul_add(rest, Self::splat(simd, TAYLOR[k]));
+        }
+        for lane in &mut power.lanes {
+            *lane = f64::from_bits(lane.to_bits() << 52);
+        }
+        series * power
+    }
+}
+
+macro_rules! operator {
+    ($name:ident, $function:ident, $method:ident) => {
+        impl<S: Simd> $name for Pack<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $function(self, other: Self) -> Self {
+                lanewise!($method, self, other)
+            }
+        }
+    };
+}
+
+operator!(Add, add, add_f64s);
+operator!(Sub, sub, sub_f64s);
+operator!(Mul, mul, mul_f64s);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<S: Simd>(simd: S) {
+        for step in 0..4000 {
+            let x = std::array::from_fn(|k| -290.0 + 0.08 * step as f64 + 0.011 * k as f64);
+            let powers = Pack::new(simd, x).exp();
+            for (power, x) in powers.lanes.iter().zip(x) {
+                assert!((power / x.exp() - 1.0).abs() < 1e-13, "exp({x})");
+            }
+            assert!((powers.sum() / powers.lanes.iter().sum::<f64>() - 1.0).abs() < 1e-15);
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_matches_scalar_arithmetic() {
+        vectorized! { fn widest[simd]() { check(simd) } }
+        widest();
+        check(pulp::Scalar::new());
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = pulp::x86::V3::try_new() {
+            check(avx2);
+        }
+    }
+}
