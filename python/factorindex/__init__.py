@@ -1,5 +1,7 @@
 """Regress one response on thousands of correlated variables, through factors and any link."""
 
+from factorindex import datasets
 from factorindex._core import __version__
+from factorindex.factors import FactorAnalysis, factor_analysis
 
-__all__ = ["__version__"]
+__all__ = ["FactorAnalysis", "__version__", "datasets", "factor_analysis"]

@@ -1,5 +1,7 @@
 //! The `factorindex._core` module: the only place that knows of Python.
 
+mod design;
+mod factors;
 mod run;
 
 use pyo3::prelude::*;
@@ -13,5 +15,8 @@ fn instruction_set() -> &'static str {
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(design::measure_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(design::centred_product, module)?)?;
+    module.add_function(wrap_pyfunction!(factors::find_factors, module)?)?;
     Ok(())
 }

@@ -1,0 +1,346 @@
+//! X seen as centred, scaled and free of the covariates, without a copy.
+
+use std::borrow::Cow;
+
+use ndarray::s;
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, Ix2, Zip};
+
+use super::columns::Columns;
+use super::count::Count;
+use super::kernel::{add_thin, padded, padded_width, square};
+use super::source::{Centring, Data, Source, Span, Tile};
+use super::top::choose_factors;
+use crate::error::{Error, Result};
+use crate::linalg::{add_product, product};
+use crate::parallel::Context;
+
+/// A column is used up when a projection leaves less than this share of its spread.
+const USED_UP: f64 = 1e-11;
+/// With means of at most this many standard deviations, centring after a product is accurate.
+const SMALL_OFFSET: f64 = 8.0;
+/// A subsample of up to this many values is copied, which makes each later pass quicker.
+const SMALL_COPY: usize = 1 << 20;
+
+#[derive(Clone)]
+pub struct Design<'a> {
+    pub(super) source: Source<'a>,
+    columns: Cow<'a, Columns>,
+    /// n×c, orthonormal and centred.
+    basis: CowArray<'a, f64, Ix2>,
+    scaled: bool,
+    /// What each centred column is multiplied by: 0 for one that does not vary.
+    pub(super) weight: Array1<f64>,
+    in_place: Option<ArrayView2<'a, f64>>,
+}
+
+impl<'a> Design<'a> {
+    /// Measures the columns of `x`, which error messages call `name`. `basis` (n×c, perhaps with
+    /// no column) spans the covariates, and is orthonormal and centred.
+    pub fn new(
+        x: Data<'a>,
+        name: &str,
+        basis: ArrayView2<f64>,
+        scaled: bool,
+        context: Context,
+    ) -> Result<Self> {
+        Self::measure(Source::new(x), name, &basis, scaled, context)
+    }
+
+    /// A design whose columns were measured before. It makes no pass over `x`.
+    pub fn from_parts(
+        x: Data<'a>,
+        columns: Columns,
+        basis: ArrayView2<'a, f64>,
+        scaled: bool,
+    ) -> Result<Self> {
+        let ((n, p), c) = (x.dim(), &columns);
+        let sizes = [c.mean.len(), c.remainder.len(), c.spread.len(), c.deviation.len()];
+        if sizes != [p; 4] || basis.nrows() != n || c.explained.dim() != (p, basis.ncols()) {
+            return Err(Error::Input("the parts of the design do not match the shape of X".into()));
+        }
+        Ok(Self::assemble(Source::new(x), columns, basis.into(), scaled))
+    }
+
+    fn assemble(
+        source: Source<'a>,
+        columns: Columns,
+        basis: CowArray<'a, f64, Ix2>,
+        scaled: bool,
+    ) -> Self {
+        let weight = columns.deviation.mapv(|s| if scaled { inverse(s) } else { (s > 0.0).into() });
+        let near = Zip::from(&columns.mean).and(&columns.spread);
+        let near = near.all(|mean, &spread| spread == 0.0 || mean.abs() <= SMALL_OFFSET * spread);
+        let in_place = source.in_place().filter(|_| near);
+        Self { source, columns: Cow::Owned(columns), basis, scaled, weight, in_place }
+    }
+
+    fn measure(
+        source: Source<'a>,
+        name: &str,
+        basis: &ArrayRef2<f64>,
+        scaled: bool,
+        context: Context,
+    ) -> Result<Self> {
+        let columns = Columns::measure(source, name, scaled, context)?;
+        let design =
+            Self::assemble(source, columns, Array2::zeros((source.dim().0, 0)).into(), scaled);
+        if basis.ncols() == 0 {
+            return Ok(design);
+        }
+        let design = design.without(basis, context)?;
+        Ok(Self::assemble(source, design.columns.into_owned(), design.basis, scaled))
+    }
+
+    /// The design with the orthonormal, centred columns of `more` projected out too.
+    pub(super) fn without(mut self, more: &ArrayRef2<f64>, context: Context) -> Result<Self> {
+        let (n, p) = self.dim();
+        let live = self.weight.mapv(|w| f64::from(w != 0.0));
+        let weight = std::mem::replace(&mut self.weight, live);
+        let explained = self.transposed_times(more, context)?;
+        self.basis = beside(&self.basis, more).into();
+        self.columns.to_mut().explained = beside(&self.columns.explained, &explained);
+        // What is left is measured afresh: a difference of squares would lose half the digits.
+        self.weight *= &self.columns.spread.mapv(inverse);
+        let (none, share) = (Array2::zeros((n, 0)), Array2::from_elem((n, 1), 1.0 / n as f64));
+        let left = self.residual_moments(&none, &Array2::zeros((p, 0)), &share, &none, context)?.0;
+        let (precision, columns) = (self.source.precision(), self.columns.to_mut());
+        for j in 0..p {
+            let (mean, spread) = (columns.mean[j], columns.spread[j]);
+            let left = left[(j, 0)].sqrt() * spread;
+            let noise = USED_UP * spread + 2.0 * precision * (mean.abs() + spread);
+            columns.deviation[j] = if left > noise { left } else { 0.0 };
+            self.weight[j] = if left > noise { weight[j] } else { 0.0 };
+        }
+        Ok(self)
+    }
+
+    /// The same design times `factor`.
+    pub(super) fn rescaled(&self, factor: f64) -> Design<'_> {
+        Design {
+            source: Source { data: self.source.data.reborrow(), subset: self.source.subset },
+            columns: Cow::Borrowed(&self.columns),
+            basis: self.basis.view().into(),
+            scaled: self.scaled,
+            weight: &self.weight * factor,
+            in_place: self.in_place.map(ArrayView2::reborrow),
+        }
+    }
+
+    pub fn dim(&self) -> (usize, usize) {
+        self.source.dim()
+    }
+
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    /// The number of independent covariates.
+    pub fn covariate_count(&self) -> usize {
+        self.basis.ncols()
+    }
+
+    /// What each column is divided by: 1 unless the design is scaled and the column varies.
+    pub fn scale(&self) -> Array1<f64> {
+        self.columns.deviation.mapv(|s| if self.scaled && s > 0.0 { s } else { 1.0 })
+    }
+
+    /// The standard deviation of each column as the design shows it.
+    pub fn deviations(&self) -> Array1<f64> {
+        &self.columns.deviation * &self.weight
+    }
+
+    /// How many of `threads` are worth waking for a few passes over X.
+    pub fn useful_threads(&self, threads: usize) -> usize {
+        self.source.data.useful_threads(threads)
+    }
+
+    /// Centres the columns of `u` (n×k), and projects the covariates out of them.
+    pub fn remove_covariates(&self, u: &mut ArrayRef2<f64>) {
+        centre(u);
+        if self.basis.ncols() > 0 {
+            let along = product(&self.basis.t(), u);
+            add_product(u, -1.0, &self.basis, &along);
+        }
+    }
+
+    /// X v, for `v` p×k.
+    pub fn times(&self, v: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+        let mut out = self.raw_product(Axis(0), v, context)?;
+        self.remove_covariates(&mut out);
+        Ok(out)
+    }
+
+    /// X'u, for `u` n×k.
+    pub fn transposed_times(&self, u: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+        let mut u = u.to_owned();
+        self.remove_covariates(&mut u);
+        self.raw_product(Axis(1), &u, context)
+    }
+
+    /// A product that sums over the axis which is not `kept`, right up to the projection.
+    fn raw_product(
+        &self,
+        kept: Axis,
+        by: &ArrayRef2<f64>,
+        context: Context,
+    ) -> Result<Array2<f64>> {
+        let Some(x) = self.in_place else {
+            return tiled_product(self.source, self.centring(), kept, by, context);
+        };
+        let (width, mut by) = (by.ncols(), padded(by));
+        if kept == Axis(0) {
+            scale_rows(&mut by, &self.weight);
+        }
+        let mut out = self.source.sum(kept, width, context, |mut sums, span, _| {
+            let x = x.slice(s![span.rows.clone(), span.columns.clone()]);
+            add_tile(&mut sums, x, span, kept, &by);
+        })?;
+        if kept == Axis(1) {
+            scale_rows(&mut out, &self.weight);
+        }
+        Ok(out)
+    }
+
+    fn centring(&self) -> Centring<'_> {
+        let [mean, remainder, weight] = [&self.columns.mean, &self.columns.remainder, &self.weight]
+            .map(|a| a.as_slice().expect("owned vectors are contiguous"));
+        Centring { mean, remainder, weight }
+    }
+
+    /// A reader of tiles of X − HB'. Tiles must start on whole packs.
+    pub(super) fn residual_reader(
+        &self,
+        h: &ArrayRef2<f64>,
+        b: &ArrayRef2<f64>,
+    ) -> impl Fn(&Span, &mut Tile) + Sync {
+        let mut explained = self.columns.explained.clone();
+        scale_rows(&mut explained, &self.weight);
+        let (left, right) = (beside(&self.basis, h), -beside(&explained, b));
+        let (axis, left, right) = match self.source.by_rows() {
+            true => (0, left, padded(&right.t())),
+            false => (1, right, padded(&left.t())),
+        };
+        move |span, tile| {
+            self.source.read(span, self.centring(), tile);
+            if left.ncols() > 0 {
+                let (lines, along) = (span.along(Axis(axis)), span.along(Axis(1 - axis)));
+                let right = right.slice(s![.., along.start..along.start + tile.stride()]);
+                add_thin(&mut tile.lines(), &left.slice(s![lines, ..]), &right);
+            }
+        }
+    }
+
+    /// `((U∘U)'·square_weights, U'·weights)` for U = X − HB', in one pass over X.
+    pub fn residual_moments(
+        &self,
+        h: &ArrayRef2<f64>,
+        b: &ArrayRef2<f64>,
+        square_weights: &ArrayRef2<f64>,
+        weights: &ArrayRef2<f64>,
+        context: Context,
+    ) -> Result<(Array2<f64>, Array2<f64>)> {
+        let read = self.residual_reader(h, b);
+        let (plain, squared) = (padded(weights), padded(square_weights));
+        let split = plain.ncols();
+        let width = split + square_weights.ncols();
+        let sums = self.source.sum(Axis(1), padded_width(width), context, |sums, span, tile| {
+            let (mut first, mut second) = sums.split_at(Axis(1), split);
+            read(span, tile);
+            add_tile(&mut first, tile.view(), span, Axis(1), &plain);
+            square(tile.values());
+            add_tile(&mut second, tile.view(), span, Axis(1), &squared);
+        })?;
+        let part = |range| sums.slice(s![.., range]).as_standard_layout().into_owned();
+        Ok((part(split..width), part(0..weights.ncols())))
+    }
+
+    /// Calls `job` with the design of `rows` alone: centre, scale and projection are all redone.
+    pub fn with_subsample<T>(
+        &self,
+        rows: &[usize],
+        context: Context,
+        job: impl FnOnce(&Design) -> Result<T>,
+    ) -> Result<T> {
+        let (n, p) = self.dim();
+        if rows.is_empty() || rows.iter().any(|&i| i >= n) {
+            return Err(Error::Input(format!("a subsample needs rows between 0 and {}", n - 1)));
+        }
+        let mut basis = self.basis.select(Axis(0), rows);
+        if basis.ncols() > 0 {
+            let none = Array2::zeros((rows.len(), 0));
+            let covariates =
+                Design::new(Data::F64(basis.view()), "covariates", none.view(), false, context)?;
+            let all = choose_factors(&covariates, Count::UpTo(basis.ncols()), context)?;
+            basis = all.factors / (rows.len() as f64).sqrt();
+        }
+        let rows: Vec<_> = rows.iter().map(|&i| self.source.row_in_data(i)).collect();
+        let mut source = Source { data: self.source.data.reborrow(), subset: Some(&rows) };
+        let copy = (rows.len() * p <= SMALL_COPY).then(|| source.gather()).flatten();
+        if let Some(copy) = &copy {
+            source = Source::new(Data::F64(copy.view()));
+        }
+        job(&Design::measure(source, "X", &basis, self.scaled, context)?)
+    }
+}
+
+/// `(x − mean − remainder) weights`, for new rows `x`.
+pub fn centred_product(
+    x: Data,
+    mean: &[f64],
+    remainder: &[f64],
+    weights: &ArrayRef2<f64>,
+    context: Context,
+) -> Result<Array2<f64>> {
+    if [mean.len(), remainder.len(), weights.nrows()] != [x.dim().1; 3] {
+        return Err(Error::Input("the weights do not match the columns of X".into()));
+    }
+    let centring = Centring { mean, remainder, weight: &vec![1.0; mean.len()] };
+    tiled_product(Source::new(x), centring, Axis(0), weights, context)
+}
+
+fn tiled_product(
+    source: Source,
+    centring: Centring,
+    kept: Axis,
+    by: &ArrayRef2<f64>,
+    context: Context,
+) -> Result<Array2<f64>> {
+    let (width, by) = (by.ncols(), padded(by));
+    source.sum(kept, width, context, |mut sums, span, tile| {
+        source.read(span, centring, tile);
+        add_tile(&mut sums, tile.view(), span, kept, &by);
+    })
+}
+
+fn add_tile(
+    sums: &mut ArrayRef2<f64>,
+    x: ArrayView2<f64>,
+    at: &Span,
+    kept: Axis,
+    by: &Array2<f64>,
+) {
+    let x = if kept == Axis(0) { x } else { x.reversed_axes() };
+    add_thin(sums, &x, &by.slice(s![at.along(Axis(1 - kept.0)), ..]));
+}
+
+fn centre(u: &mut ArrayRef2<f64>) {
+    if let Some(mean) = u.mean_axis(Axis(0)) {
+        *u -= &*mean;
+    }
+}
+
+fn inverse(x: f64) -> f64 {
+    if x > 0.0 { x.recip() } else { 0.0 }
+}
+
+fn scale_rows(a: &mut Array2<f64>, by: &ArrayRef1<f64>) {
+    *a *= &by.view().insert_axis(Axis(1));
+}
+
+/// `[a b]`, in row-major order.
+pub(super) fn beside(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.nrows(), a.ncols() + b.ncols()));
+    out.slice_mut(s![.., ..a.ncols()]).assign(a);
+    out.slice_mut(s![.., a.ncols()..]).assign(b);
+    out
+}

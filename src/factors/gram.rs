@@ -1,0 +1,151 @@
+//! The Gram matrix of a design on its smaller side, as an operator and as a matrix.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Par};
+use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, s};
+
+use super::design::Design;
+use super::kernel::add_thin;
+use super::source::{Span, Tile, parts, pieces};
+use crate::error::Result;
+use crate::linalg::{add_product, as_faer, as_faer_mut};
+use crate::parallel::Context;
+
+/// The matrix is summed over panels of this many rows or columns of X.
+const PANEL: usize = 256;
+/// A task adds a panel to this many rows of a large matrix.
+const STRIP: usize = 192;
+/// X is taken to stay in the cache up to this many bytes.
+const CACHE: usize = 24 << 20;
+
+/// XX' if n ≤ p, else X'X.
+pub struct Gram<'a, 'b> {
+    design: &'a Design<'b>,
+    matrix: Option<Array2<f64>>,
+}
+
+impl<'a, 'b> Gram<'a, 'b> {
+    pub fn new(design: &'a Design<'b>) -> Self {
+        Self { design, matrix: None }
+    }
+
+    pub fn on_rows(&self) -> bool {
+        self.design.dim().0 <= self.design.dim().1
+    }
+
+    pub fn size(&self) -> usize {
+        self.design.dim().0.min(self.design.dim().1)
+    }
+
+    /// Whether the matrix is small, or small beside X.
+    pub fn fits(&self) -> bool {
+        8 * self.size().pow(2) <= (self.design.source.bytes() / 4).max(256 << 20)
+    }
+
+    /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper.
+    pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<()> {
+        let ((n, p), size) = (self.design.dim(), self.size() as f64);
+        // In multiply-adds. Reading a value of X costs as much as several.
+        let cached = self.design.source.bytes() <= CACHE;
+        let pass = (n * p) as f64 * (width as f64 + if cached { 2.0 } else { 12.0 });
+        let saving = 2.0 * pass - size * size * (width as f64 + 2.0);
+        if self.fits() && steps * saving > (n * p) as f64 * (0.6 * size + 16.0) {
+            self.matrix(context)?;
+        }
+        Ok(())
+    }
+
+    /// Vectors on the smaller side, from p×k weights of the columns.
+    pub fn start_from(&self, weights: Array2<f64>, context: Context) -> Result<Array2<f64>> {
+        if self.on_rows() { self.design.times(&weights, context) } else { Ok(weights) }
+    }
+
+    pub fn times(&self, v: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+        let x = self.design;
+        match &self.matrix {
+            Some(matrix) => {
+                let mut out = Array2::zeros(v.dim());
+                let height = ((1 << 17) / self.size()).max(64).next_multiple_of(8);
+                let strips = out.axis_chunks_iter_mut(Axis(0), height);
+                let strips = strips.zip(matrix.axis_chunks_iter(Axis(0), height)).collect();
+                context.map_items(strips, |(mut out, rows)| add_thin(&mut out, &rows, v))?;
+                Ok(out)
+            }
+            None if self.on_rows() => x.times(&x.transposed_times(v, context)?, context),
+            None => x.transposed_times(&x.times(v, context)?, context),
+        }
+    }
+
+    pub fn matrix(&mut self, context: Context) -> Result<&Array2<f64>> {
+        let matrix = match self.matrix.take() {
+            Some(matrix) => matrix,
+            None => self.form(context)?,
+        };
+        Ok(self.matrix.insert(matrix))
+    }
+
+    fn form(&self, context: Context) -> Result<Array2<f64>> {
+        let ((n, p), size, on_rows) = (self.design.dim(), self.size(), self.on_rows());
+        let (no_factors, no_loadings) = (Array2::zeros((n, 0)), Array2::zeros((p, 0)));
+        let read = self.design.residual_reader(&no_factors, &no_loadings);
+        // A small matrix is summed in several copies at once; a large one a strip to a task.
+        let copies = ((1 << 22) / size.pow(2)).min(n.max(p) / (2 * PANEL)).clamp(1, 32);
+        let copies = 1 << copies.ilog2();
+        let height = if copies >= 16 || size <= 2 * STRIP { size } else { STRIP };
+        let sums = context.map_items(parts(0..n.max(p), copies).collect(), |range| {
+            let mut sum = Array2::zeros((size, size));
+            let mut tiles: Vec<_> = pieces(0..size, height).map(|r| (r, Tile::default())).collect();
+            for panel in parts(range.clone(), range.len().div_ceil(PANEL)) {
+                context.map_items(tiles.iter_mut().collect(), |(strip, tile)| {
+                    let (rows, columns) = (strip.clone(), panel.clone());
+                    let (rows, columns) = if on_rows { (rows, columns) } else { (columns, rows) };
+                    read(&Span { rows, columns }, tile);
+                })?;
+                let views = tiles.iter().map(|(_, tile)| tile.view());
+                let views: Vec<_> =
+                    views.map(|x| if on_rows { x } else { x.reversed_axes() }).collect();
+                let strips = sum.axis_chunks_iter_mut(Axis(0), height).enumerate().collect();
+                context
+                    .map_items(strips, |(k, strip)| add_strip(strip, k * height, &views[k..]))?;
+            }
+            Ok(sum)
+        })?;
+        let mut sums = sums.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
+        let mut matrix = sums.next().expect("X is not empty");
+        sums.for_each(|sum| matrix += &sum);
+        for block in pieces(0..size, 16) {
+            for j in block.start..size {
+                for i in block.start..block.end.min(j) {
+                    matrix[(j, i)] = matrix[(i, j)];
+                }
+            }
+        }
+        Ok(matrix)
+    }
+}
+
+/// Adds the products of the first block with every block to a strip, from its diagonal on.
+fn add_strip(mut strip: ArrayViewMut2<f64>, mut start: usize, blocks: &[ArrayView2<f64>]) {
+    use BlockStructure::{Rectangular, TriangularLower};
+    for (k, block) in blocks.iter().enumerate() {
+        let mut out = strip.slice_mut(s![.., start..start + block.nrows()]).reversed_axes();
+        if k == 0 {
+            let (out, x) = (as_faer_mut(&mut out), as_faer(block));
+            let turned = x.transpose();
+            matmul(
+                out,
+                TriangularLower,
+                Accum::Add,
+                x,
+                Rectangular,
+                turned,
+                Rectangular,
+                1.0,
+                Par::Seq,
+            );
+        } else {
+            add_product(&mut out, 1.0, block, &blocks[0].t());
+        }
+        start += block.nrows();
+    }
+}

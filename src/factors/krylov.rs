@@ -1,0 +1,209 @@
+//! Leading eigenvectors of the Gram matrix, by block Lanczos with thick restarts.
+
+use ndarray::{Array2, ArrayRef2, ArrayView2, s};
+
+use super::count::{Count, Goal, Verdict};
+use super::gram::Gram;
+use super::kernel::{add_scaled, add_thin, dot, padded_width, thin};
+use crate::error::{Error, Result};
+use crate::linalg::{product, symmetric_eigen};
+use crate::parallel::Context;
+
+/// The block of a search whose number of factors is open.
+const OPEN_WIDTH: usize = 16;
+
+/// What a stage found.
+pub struct Found {
+    /// The eigenvalues of the vectors, then estimates of some later ones.
+    pub values: Vec<f64>,
+    pub vectors: Array2<f64>,
+    /// Whether another stage must follow.
+    pub more: bool,
+}
+
+enum Outcome {
+    Done(Found),
+    Widen,
+    TooSlow,
+}
+
+/// Meets `goal`, starting from `guess`, p×k weights of the columns of X, with k perhaps 0.
+pub fn solve(
+    gram: &mut Gram,
+    p: usize,
+    goal: &Goal,
+    guess: ArrayView2<f64>,
+    context: Context,
+) -> Result<Found> {
+    let mut reach = goal.reach().unwrap_or(goal.rank.min(2 * OPEN_WIDTH));
+    let fixed = matches!(goal.count, Count::UpTo(_));
+    let mut width = padded_width(if fixed { reach } else { reach.min(OPEN_WIDTH) });
+    while gram.size() > 2 * reach + 5 * width {
+        // Starting from the columns' side makes every step the same for any order of the rows.
+        let mut start = Array2::from_shape_fn((p, width), |(j, k)| noise(j * width + k));
+        let guessed = guess.ncols().min(width);
+        start.slice_mut(s![.., ..guessed]).assign(&guess.slice(s![.., ..guessed]));
+        gram.expect(if guessed > 0 { 2.0 } else { 5.0 }, width, context)?;
+        let start = gram.start_from(start, context)?;
+        match iterate(gram, goal, reach, start, guessed > 0, context)? {
+            Outcome::Done(found) => return Ok(found),
+            Outcome::Widen => reach = goal.reach().unwrap_or(goal.rank.min(3 * reach)),
+            Outcome::TooSlow if gram.fits() => break,
+            Outcome::TooSlow => {
+                return Err(Error::Numerical("the factors did not converge".into()));
+            }
+        }
+        width = padded_width(reach);
+    }
+    let (values, vectors) = symmetric_eigen(gram.matrix(context)?)?;
+    let values = values.to_vec();
+    let verdict = goal.judge(&values, &vec![0.0; values.len()], goal.reach().unwrap_or(goal.rank));
+    Ok(found(&values, vectors.slice(s![.., ..verdict.take]).to_owned(), &verdict))
+}
+
+fn found(values: &[f64], vectors: Array2<f64>, verdict: &Verdict) -> Found {
+    Found {
+        values: values[..verdict.known.max(verdict.take)].to_vec(),
+        vectors,
+        more: verdict.more,
+    }
+}
+
+fn iterate(
+    gram: &mut Gram,
+    goal: &Goal,
+    reach: usize,
+    start: Array2<f64>,
+    warm: bool,
+    context: Context,
+) -> Result<Outcome> {
+    let (size, width) = start.dim();
+    let room = (2 * reach + 4 * width).max((size / 6).min(24 * width)).min(size - width);
+    // The rows of `basis` are orthonormal, and `projected` is the Gram matrix in that basis.
+    let (mut basis, mut projected) = (Array2::zeros((0, size)), Array2::zeros((room, room)));
+    let mut block = orthonormalize(start, &basis)?.0;
+    let mut next_check = if warm { 1 } else { 2 };
+    for step in 1..=(6 * size / width).max(50) {
+        basis.append(ndarray::Axis(0), block.view()).expect("rows of one length");
+        let (old, used) = (basis.nrows() - width, basis.nrows());
+        let mut image = gram.times(&turned(&block), context)?;
+        let along = remove(&mut image, &basis);
+        projected.slice_mut(s![old..used, ..used]).assign(&along.t());
+        let coupling;
+        (block, coupling) = orthonormalize(image, &basis)?;
+        let full = used + width > room;
+        if step < next_check && !full {
+            continue;
+        }
+        let (values, rotation) = symmetric_eigen(&projected.slice(s![..used, ..used]))?;
+        let residuals = product(&coupling, &rotation.slice(s![old.., ..]));
+        let residuals: Vec<_> = residuals.columns().into_iter().map(|r| r.dot(&r).sqrt()).collect();
+        let values = values.to_vec();
+        let verdict = goal.judge(&values, &residuals, reach);
+        let excess = (0..verdict.take).map(|k| residuals[k] / (goal.tolerance * values[k].abs()));
+        let excess = excess.fold(0.0, f64::max);
+        // A block finds no more copies of a repeated eigenvalue than it has vectors.
+        let tied = |run: &[f64]| run[0] - run[width - 1] <= 1e-9 * run[0];
+        if verdict.too_narrow || (width < reach && values[..verdict.known].windows(width).any(tied))
+        {
+            return Ok(Outcome::Widen);
+        }
+        if verdict.settled && excess <= 1.0 {
+            let vectors = product(&basis.t(), &rotation.slice(s![.., ..verdict.take]));
+            return Ok(Outcome::Done(found(&values, vectors, &verdict)));
+        }
+        let last = verdict.take.max(1) - 1;
+        let steps = match values.get(width.max(last + width / 2)) {
+            Some(&beyond) => steps_needed(excess, values[last] / beyond.abs()),
+            None => 1.0,
+        };
+        if step >= 2 && gram.fits() && (steps * width as f64) > 1.5 * size as f64 {
+            return Ok(Outcome::TooSlow);
+        }
+        gram.expect(steps.max(step as f64 / 2.0), width, context)?;
+        next_check = step + (steps.ceil() as usize).clamp(1, 2 * step);
+        if full {
+            let keep = (reach + width / 2).max(room / 3);
+            basis = product(&rotation.slice(s![.., ..keep]).t(), &basis);
+            projected.fill(0.0);
+            (0..keep).for_each(|k| projected[(k, k)] = values[k]);
+        }
+    }
+    Ok(Outcome::TooSlow)
+}
+
+/// Chebyshev's estimate of the steps that divide a residual by `excess`, for an eigenvalue that is
+/// `ratio` times those outside the block.
+fn steps_needed(excess: f64, ratio: f64) -> f64 {
+    excess.max(1.0).ln() / (2.0 * ratio.max(1.001) - 1.0).acosh()
+}
+
+/// Takes from the columns of `block` their parts along the rows of `basis`, and returns those.
+fn remove(block: &mut Array2<f64>, basis: &ArrayRef2<f64>) -> Array2<f64> {
+    let along = thin(basis, block);
+    add_thin(block, &basis.t(), &-&along);
+    along
+}
+
+/// Q' and R with `block` = QR, where Q is orthonormal, and orthogonal to `basis` as `block` is.
+/// Where the block has too few directions, Q gets arbitrary ones.
+fn orthonormalize(
+    block: Array2<f64>,
+    basis: &ArrayRef2<f64>,
+) -> Result<(Array2<f64>, Array2<f64>)> {
+    let mut rows = turned(&block);
+    let mut factor = gram_schmidt(&mut rows, 1e-100, basis.nrows());
+    for round in 1..8 {
+        let mut block = turned(&rows);
+        remove(&mut block, basis);
+        rows = turned(&block);
+        let again = gram_schmidt(&mut rows, 1e-8, basis.nrows() + round);
+        factor = product(&again, &factor);
+        if again.diag().iter().all(|&kept| kept > 0.5) {
+            return Ok((rows, factor));
+        }
+    }
+    Err(Error::Numerical("the search for factors lost its orthogonal basis".into()))
+}
+
+/// Returns the triangular factor. A row left shorter than `least` is replaced by noise.
+fn gram_schmidt(rows: &mut Array2<f64>, least: f64, seed: usize) -> Array2<f64> {
+    let (count, size) = rows.dim();
+    let mut factor = Array2::zeros((count, count));
+    let mut rest = rows.as_slice_mut().expect("row-major order");
+    for k in 0..count {
+        let row;
+        (row, rest) = rest.split_at_mut(size);
+        let mut length = dot(row, row).sqrt();
+        if length > least {
+            factor[(k, k)] = length;
+        } else {
+            let first = !((seed * count + k + 1) * size);
+            row.iter_mut().enumerate().for_each(|(i, x)| *x = noise(first + i));
+            length = dot(row, row).sqrt();
+        }
+        let inverse = length.recip();
+        row.iter_mut().for_each(|x| *x *= inverse);
+        for (later, other) in rest.chunks_exact_mut(size).enumerate() {
+            let along = dot(row, other);
+            factor[(k, k + 1 + later)] = along;
+            add_scaled(other, -along, row);
+        }
+    }
+    factor
+}
+
+/// The transpose, in row-major order.
+fn turned(a: &Array2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.ncols(), a.nrows()));
+    crate::linalg::as_faer_mut(&mut out).copy_from(crate::linalg::as_faer(&a.t()));
+    out
+}
+
+/// A fixed sequence of numbers that look random, between −1 and 1.
+fn noise(index: usize) -> f64 {
+    let mut bits = (index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    bits as i64 as f64 / i64::MAX as f64
+}

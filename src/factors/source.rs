@@ -1,0 +1,348 @@
+//! Reads X a tile at a time, whatever its type and layout, and spreads the tiles over threads.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
+
+use super::kernel::padded_width;
+use crate::error::Result;
+use crate::parallel::Context;
+use crate::simd::LANES;
+use crate::vectorized;
+
+/// A tile is at most this long in the direction in which X is contiguous.
+const TILE_LENGTH: usize = 512;
+const TILE_LINES: usize = 32;
+/// A task reads at least this many values, and a pass has at most `MAX_TASKS` tasks.
+const TASK_SIZE: usize = 1 << 17;
+const MAX_TASKS: usize = 64;
+
+/// X as the caller holds it, with any strides.
+#[derive(Clone, Copy)]
+pub enum Data<'a> {
+    F64(ArrayView2<'a, f64>),
+    F32(ArrayView2<'a, f32>),
+    I8(ArrayView2<'a, i8>),
+}
+
+macro_rules! each_type {
+    ($data:expr, $x:ident => $body:expr) => {
+        match $data {
+            Data::F64($x) => $body,
+            Data::F32($x) => $body,
+            Data::I8($x) => $body,
+        }
+    };
+}
+
+impl<'a> Data<'a> {
+    pub fn dim(&self) -> (usize, usize) {
+        each_type!(self, x => x.dim())
+    }
+
+    /// How many of `threads` are worth waking for a few passes.
+    pub fn useful_threads(&self, threads: usize) -> usize {
+        let (n, p) = self.dim();
+        if n * p < 2 * TASK_SIZE { 1 } else { threads }
+    }
+
+    /// The same view for a shorter time; ndarray's views do not shorten by themselves.
+    pub(super) fn reborrow<'b>(self) -> Data<'b>
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::F64(x) => Data::F64(x.reborrow()),
+            Self::F32(x) => Data::F32(x.reborrow()),
+            Self::I8(x) => Data::I8(x.reborrow()),
+        }
+    }
+}
+
+/// Column j is read as `(x − mean[j] − remainder[j]) · weight[j]`.
+#[derive(Clone, Copy)]
+pub struct Centring<'a> {
+    pub mean: &'a [f64],
+    pub remainder: &'a [f64],
+    pub weight: &'a [f64],
+}
+
+/// A rectangle of X.
+#[derive(Clone)]
+pub struct Span {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Span {
+    pub fn along(&self, axis: Axis) -> Range<usize> {
+        if axis == Axis(0) { self.rows.clone() } else { self.columns.clone() }
+    }
+}
+
+/// A centred copy of a rectangle, laid out as X is: in lines, each padded to whole packs.
+#[derive(Default)]
+pub struct Tile {
+    buffer: Vec<f64>,
+    start: usize,
+    lines: usize,
+    length: usize,
+    by_rows: bool,
+}
+
+impl Tile {
+    fn reshape(&mut self, lines: usize, length: usize, by_rows: bool) {
+        let size = lines * padded_width(length) + LANES;
+        if self.buffer.len() < size {
+            self.buffer = vec![0.0; size];
+        }
+        // Start on a cache line.
+        self.start = self.buffer.as_ptr().addr().wrapping_neg() % 64 / 8;
+        (self.lines, self.length, self.by_rows) = (lines, length, by_rows);
+    }
+
+    pub fn stride(&self) -> usize {
+        padded_width(self.length)
+    }
+
+    /// Every line, with its padding.
+    pub fn values(&mut self) -> &mut [f64] {
+        let size = self.lines * self.stride();
+        &mut self.buffer[self.start..][..size]
+    }
+
+    pub fn lines(&mut self) -> ArrayViewMut2<'_, f64> {
+        ArrayViewMut2::from_shape((self.lines, self.stride()), self.values())
+            .expect("a tile's size")
+    }
+
+    /// The rectangle, with X's own rows and columns.
+    pub fn view(&self) -> ArrayView2<'_, f64> {
+        let shape = (self.lines, self.length).strides((self.stride(), 1));
+        let lines =
+            ArrayView2::from_shape(shape, &self.buffer[self.start..]).expect("a tile's size");
+        if self.by_rows { lines } else { lines.reversed_axes() }
+    }
+}
+
+/// X, or some of its rows.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub data: Data<'a>,
+    pub subset: Option<&'a [usize]>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(data: Data<'a>) -> Self {
+        Self { data, subset: None }
+    }
+
+    pub fn dim(&self) -> (usize, usize) {
+        let (n, p) = self.data.dim();
+        (self.subset.map_or(n, <[usize]>::len), p)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let (n, p) = self.dim();
+        n * p * each_type!(self.data, x => x.first().map_or(0, size_of_val))
+    }
+
+    /// The relative rounding error with which the values are stored.
+    pub fn precision(&self) -> f64 {
+        if matches!(self.data, Data::F32(_)) { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
+    /// Whether a row's values lie closer together than a column's.
+    pub fn by_rows(&self) -> bool {
+        let (down, across) = each_type!(self.data, x => (x.strides()[0], x.strides()[1]));
+        let (n, p) = self.data.dim();
+        n == 1 || (p > 1 && across.abs() <= down.abs())
+    }
+
+    pub fn row_in_data(&self, row: usize) -> usize {
+        self.subset.map_or(row, |subset| subset[row])
+    }
+
+    #[allow(clippy::useless_conversion)]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        each_type!(self.data, x => x[(self.row_in_data(row), column)].into())
+    }
+
+    /// X itself, if products can read it in place.
+    pub fn in_place(&self) -> Option<ArrayView2<'a, f64>> {
+        match (self.data, self.subset) {
+            (Data::F64(x), None) => Some(x),
+            _ => None,
+        }
+    }
+
+    /// A copy of the subset's rows, if that would let products read them in place.
+    pub fn gather(&self) -> Option<Array2<f64>> {
+        let (Data::F64(x), Some(rows)) = (self.data, self.subset) else { return None };
+        let mut values = Vec::with_capacity(rows.len() * x.ncols());
+        if self.by_rows() {
+            for &i in rows {
+                match x.row(i).as_slice() {
+                    Some(row) => values.extend_from_slice(row),
+                    None => values.extend(x.row(i)),
+                }
+            }
+        } else {
+            for column in x.columns() {
+                values.extend(rows.iter().map(|&i| column[i]));
+            }
+        }
+        Array2::from_shape_vec(self.dim().set_f(!self.by_rows()), values).ok()
+    }
+
+    pub fn read(&self, span: &Span, centring: Centring, tile: &mut Tile) {
+        let (rows, columns) = (span.rows.len(), span.columns.len());
+        let by_rows = self.by_rows();
+        let (lines, length) = if by_rows { (rows, columns) } else { (columns, rows) };
+        tile.reshape(lines, length, by_rows);
+        read_any(self, span, centring, tile);
+    }
+
+    /// Folds every tile into the sums of its task, and returns each task's range along `kept` with
+    /// its sums. The tasks depend on the shape alone, and several may share a range.
+    pub fn fold<T: Send>(
+        &self,
+        kept: Axis,
+        context: Context,
+        start: impl Fn(usize) -> T + Sync,
+        add: impl Fn(&mut T, Range<usize>, &Span, &mut Tile) + Sync,
+    ) -> Result<Vec<(Range<usize>, T)>> {
+        let ((n, p), by_rows) = (self.dim(), self.by_rows());
+        let (lines, length) = if by_rows { (n, p) } else { (p, n) };
+        let span = |lines, along| match by_rows {
+            true => Span { rows: lines, columns: along },
+            false => Span { rows: along, columns: lines },
+        };
+        // Cut the kept axis first, since that needs no second set of sums, but keep lines long.
+        let tasks = (n * p / TASK_SIZE).clamp(1, MAX_TASKS).next_power_of_two();
+        let (down, across) = if by_rows == (kept == Axis(0)) {
+            let down = (lines / TILE_LINES).clamp(1, tasks);
+            (down, tasks / down)
+        } else {
+            let across = (length / (4 * TILE_LENGTH)).clamp(1, tasks);
+            let across = 1 << across.ilog2();
+            (tasks / across, across)
+        };
+        let tasks: Vec<_> = parts(0..lines, down)
+            .flat_map(|lines| parts(0..length, across).map(move |along| (lines.clone(), along)))
+            .collect();
+        let sums = context.map_items(tasks, |(lines, along)| {
+            let range = span(lines.clone(), along.clone()).along(kept);
+            let (mut sums, mut tile) = (start(range.len()), Tile::default());
+            let height = TILE_LINES * (TILE_LENGTH / 4 / padded_width(along.len())).max(1);
+            for lines in pieces(lines, height) {
+                context.check()?;
+                for along in parts(along.clone(), along.len().div_ceil(TILE_LENGTH)) {
+                    let span = span(lines.clone(), along);
+                    let own = span.along(kept);
+                    add(
+                        &mut sums,
+                        own.start - range.start..own.end - range.start,
+                        &span,
+                        &mut tile,
+                    );
+                }
+            }
+            Ok((range, sums))
+        })?;
+        sums.into_iter().collect()
+    }
+
+    /// Like `fold`, for sums that are `width` numbers for each row or column; returns their total.
+    pub fn sum(
+        &self,
+        kept: Axis,
+        width: usize,
+        context: Context,
+        add: impl Fn(ArrayViewMut2<f64>, &Span, &mut Tile) + Sync,
+    ) -> Result<Array2<f64>> {
+        let start = |count| Array2::zeros((count, padded_width(width)));
+        let mut sums = self.fold(kept, context, start, |sums, own, span, tile| {
+            add(sums.slice_mut(s![own, ..]), span, tile);
+        })?;
+        if sums.len() == 1 && width == padded_width(width) {
+            return Ok(sums.remove(0).1);
+        }
+        let (n, p) = self.dim();
+        let mut total = Array2::zeros((if kept == Axis(0) { n } else { p }, width));
+        for (range, part) in sums {
+            let mut total = total.slice_mut(s![range, ..]);
+            total += &part.slice(s![.., ..width]);
+        }
+        Ok(total)
+    }
+}
+
+/// `range` in pieces of `size`.
+pub fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+}
+
+/// `range` in at most `count` pieces of about equal size, all but the last of whole packs.
+pub fn parts(range: Range<usize>, count: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = padded_width(range.len().div_ceil(count.max(1)).max(1));
+    pieces(range, size)
+}
+
+vectorized! {
+    fn read_any[_simd](source: &Source, span: &Span, centring: Centring, tile: &mut Tile) {
+        each_type!(source.data, x => read_typed(x, source, span, centring, tile))
+    }
+}
+
+#[inline(always)]
+fn read_typed<T: Copy + Into<f64>>(
+    x: ArrayView2<T>,
+    source: &Source,
+    span: &Span,
+    centring: Centring,
+    tile: &mut Tile,
+) {
+    let (length, stride, by_rows) = (tile.length, tile.stride(), tile.by_rows);
+    let mean = &centring.mean[span.columns.clone()];
+    let remainder = &centring.remainder[span.columns.clone()];
+    let weight = &centring.weight[span.columns.clone()];
+    let rows = if by_rows || source.subset.is_some() { 0..x.nrows() } else { span.rows.clone() };
+    let x = x.slice(s![rows, span.columns.clone()]);
+    for (k, line) in tile.values().chunks_exact_mut(stride).enumerate() {
+        line[stride - LANES..].fill(0.0);
+        let line = &mut line[..length];
+        if by_rows {
+            let row = x.row(source.row_in_data(span.rows.start + k));
+            let (mean, remainder, weight) =
+                (&mean[..length], &remainder[..length], &weight[..length]);
+            let centre = |j: usize, x: T| (x.into() - mean[j] - remainder[j]) * weight[j];
+            if let Some(row) = row.as_slice() {
+                let row = &row[..length];
+                for j in 0..length {
+                    line[j] = centre(j, row[j]);
+                }
+            } else {
+                for j in 0..length {
+                    line[j] = centre(j, row[j]);
+                }
+            }
+        } else {
+            let (column, mean, remainder, weight) = (x.column(k), mean[k], remainder[k], weight[k]);
+            let centre = |x: T| (x.into() - mean - remainder) * weight;
+            if let Some(subset) = source.subset {
+                for (out, &i) in line.iter_mut().zip(&subset[span.rows.clone()]) {
+                    *out = centre(column[i]);
+                }
+            } else if let Some(column) = column.as_slice() {
+                for (out, &x) in line.iter_mut().zip(column) {
+                    *out = centre(x);
+                }
+            } else {
+                for i in 0..length {
+                    line[i] = centre(column[i]);
+                }
+            }
+        }
+    }
+}

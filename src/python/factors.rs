@@ -1,0 +1,38 @@
+//! The factor step, for Python.
+
+use numpy::{IntoPyArray, PyArray1, PyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::design::DesignArgs;
+use super::run::run;
+use crate::factors::{Count, choose_factors, top_factors};
+
+type Found<'py> = ([Bound<'py, PyArray2<f64>>; 2], [Bound<'py, PyArray1<f64>>; 2], f64);
+
+/// The factors and loadings, the spectrum and criterion, and the total. `limit` is the rule's
+/// count, cap or share.
+#[pyfunction]
+pub fn find_factors<'py>(
+    py: Python<'py>,
+    design: DesignArgs<'py>,
+    rule: &str,
+    limit: f64,
+    threads: usize,
+) -> PyResult<Found<'py>> {
+    let (design, q) = (design.view()?, limit as usize);
+    let count = match rule {
+        "given" => None,
+        "all" => Some(Count::UpTo(q)),
+        "ic2" => Some(Count::Ic2(q)),
+        "ratio" => Some(Count::Ratio(q)),
+        "share" => Some(Count::Share(limit)),
+        _ => return Err(PyValueError::new_err(format!("unknown rule {rule:?}"))),
+    };
+    let found = run(py, design.useful_threads(threads), |context| match count {
+        Some(count) => choose_factors(&design, count, context),
+        None => top_factors(&design, q, context),
+    })?;
+    let matrices = [found.factors, found.loadings].map(|a| a.into_pyarray(py));
+    Ok((matrices, [found.spectrum, found.criterion].map(|a| a.into_pyarray(py)), found.total))
+}
