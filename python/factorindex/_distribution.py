@@ -1,0 +1,124 @@
+"""The distribution of a value given the indices: the training values, weighted by a kernel.
+
+One more observation, spread over all the samples, keeps it defined where there are no neighbours.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from factorindex import _core
+from factorindex._response import rank
+from factorindex._types import Floats, Integers
+
+# Quantiles are found to a bin exactly, and within it by the unweighted values.
+_BINS = 128
+_BINS_AT_ONCE = 16
+_ROWS_AT_ONCE = 1 << 17
+
+
+class Distribution:
+    def __init__(self, indices: Floats, values: Floats, bandwidths: tuple[float, ...]) -> None:
+        """`bandwidths` ends with that of the values' normal scores; if empty, all weigh alike."""
+        self._ranking = rank(values)
+        self._sorted = values[self._ranking.order]
+        self._scales = np.array(bandwidths[:-1]).reshape(-1, 1)
+        self._sources = indices[: len(self._scales), self._ranking.order] / self._scales
+        # Scores are close to normal, so their own density can take a wide kernel.
+        self._bandwidth = bandwidths[-1] if bandwidths else 1.5 * len(values) ** -0.2
+
+    def quantiles(self, indices: Floats, levels: Floats, threads: int) -> Floats:
+        n = len(self._sorted)
+        ends = self._bins()
+        starts, out = np.r_[0, ends[:-1]], np.empty((indices.shape[1], len(levels)))
+        for first in range(0, len(out), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            masses = self._masses(indices[:, rows], ends, threads)
+            below, at = masses.cumsum(axis=0), np.arange(masses.shape[1])
+            for k, level in enumerate(levels):
+                bins = np.minimum((below < level).sum(axis=0), len(ends) - 1)
+                share = 1 - (below[bins, at] - level) / masses[bins, at]
+                places = starts[bins] + share * (ends - starts)[bins]
+                if self._ranking.is_discrete:
+                    out[rows, k] = self._sorted[
+                        places.astype(int).clip(starts[bins], ends[bins] - 1)
+                    ]
+                else:
+                    out[rows, k] = np.interp(places, np.arange(n) + 0.5, self._sorted)
+        return out
+
+    def density(self, indices: Floats, values: Floats, threads: int) -> Floats:
+        if self._ranking.is_discrete:
+            return self._histogram(indices, values, threads)
+        scores, slopes = self._to_scores(np.r_[self._sorted, values])
+        # Drawing the kernels' centres in keeps the variance of the scores at one.
+        n, width = len(self._sorted), self._bandwidth / math.hypot(1, self._bandwidth)
+        centres, at = scores[None, :n] / self._bandwidth, scores[None, n:].clip(-40, 40)
+        targets, ones = self._targets(indices), np.ones((1, n))
+        pairs = np.vstack([self._sources, centres]), np.vstack([targets, at / width])
+        joint = _sums(*pairs, ones, threads)[0] / width + np.exp(-0.5 * at[0] ** 2)
+        total = _sums(self._sources, targets, ones, threads)[0] + 1
+        return np.asarray(joint / total * slopes[n:] / math.sqrt(2 * math.pi))
+
+    def _targets(self, indices: Floats) -> Floats:
+        return np.asarray(indices[: len(self._scales)] / self._scales)
+
+    def _bins(self) -> Integers:
+        """Where each bin ends among the sorted values. A common value has a bin to itself."""
+        counts = self._ranking.counts
+        ends = counts.cumsum()
+        if len(ends) <= _BINS:
+            return ends
+        even = ends[np.searchsorted(ends, np.arange(1, _BINS + 1) * ends[-1] // _BINS)]
+        return np.union1d(even, (ends - counts)[1:][counts[1:] > ends[-1] / _BINS])
+
+    def _masses(self, indices: Floats, ends: Integers, threads: int) -> Floats:
+        """Each bin's probability (rows) at each of the indices."""
+        targets, starts = self._targets(indices), np.r_[0, ends[:-1]]
+        masses = np.empty((len(ends), targets.shape[1]))
+        for first in range(0, len(ends), _BINS_AT_ONCE):
+            bins = slice(first, first + _BINS_AT_ONCE)
+            at = np.arange(starts[bins][0], ends[bins][-1])
+            members = (starts[bins, None] <= at) & (at < ends[bins, None])
+            masses[bins] = _sums(self._sources[:, at], targets, members.astype(float), threads)
+        masses += ((ends - starts) / ends[-1])[:, None]
+        return np.asarray(masses / masses.sum(axis=0))
+
+    def _histogram(self, indices: Floats, values: Floats, threads: int) -> Floats:
+        """Each value stands for the gap round it, so whole numbers get their probabilities."""
+        ends, levels = self._bins(), self._ranking.levels
+        middles = (self._sorted[ends[:-1] - 1] + self._sorted[ends[:-1]]) / 2
+        edges = np.r_[1.5 * levels[0] - levels[1] / 2, middles, 1.5 * levels[-1] - levels[-2] / 2]
+        bins = (np.searchsorted(edges, values) - 1).clip(0, len(ends) - 1)
+        out = np.empty(len(values))
+        for first in range(0, len(out), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            masses = self._masses(indices[:, rows], ends, threads)
+            out[rows] = masses[bins[rows], np.arange(masses.shape[1])]
+        return np.where((edges[0] <= values) & (values <= edges[-1]), out / np.diff(edges)[bins], 0)
+
+    def _to_scores(self, values: Floats) -> tuple[Floats, Floats]:
+        """A smooth increasing map from values to their normal scores, and its slope."""
+        n, counts = len(self._sorted), self._ranking.counts
+        scores = ndtri((counts.cumsum() - counts / 2) / n)
+        steps = np.linspace(scores[0], scores[-1], round(1.2 * n**0.3) + 1)
+        knots = np.interp(steps, scores, self._ranking.levels)
+        gaps = np.diff(knots) / (steps[1] - steps[0])
+        # With harmonic means as slopes, the cubic through the knots never turns back.
+        slopes = 2 / (np.r_[gaps[0], gaps] + np.r_[gaps, gaps[-1]])
+        inside = values.clip(knots[0], knots[-1])
+        k = (np.searchsorted(knots, inside, side="right") - 1).clip(0, len(gaps) - 1)
+        width = np.diff(knots)[k]
+        t, left, right = (inside - knots[k]) / width, slopes[k], slopes[k + 1]
+        second, third = 3 / gaps[k] - 2 * left - right, left + right - 2 / gaps[k]
+        slope = left + t * (2 * second + 3 * t * third)
+        score = steps[k] + width * t * (left + t * (second + t * third))
+        return score + slope * (values - inside).clip(-1e100, 1e100), slope
+
+
+def _sums(sources: Floats, targets: Floats, weights: Floats, threads: int) -> Floats:
+    if len(sources) == 0:
+        return np.broadcast_to(weights.sum(axis=1)[:, None], (len(weights), targets.shape[1]))
+    sums = _core.kernel_sums(sources, targets, weights, (0, 0), "cheaper", threads)
+    return np.maximum(sums[:, 0], 0)

@@ -1,0 +1,11 @@
+//! Gaussian kernel sums and their derivatives, and the densities built from them.
+//!
+//! Points are columns, already divided by their bandwidths, so K(z) = exp(−‖z‖²/2).
+
+pub mod conditional;
+mod exact;
+mod grid;
+mod kernel;
+pub mod regression;
+
+pub use kernel::{Derivatives, Kernel, Path};

@@ -1,0 +1,150 @@
+//! Regressions of scores of y on the factors and on their products. They need no fit.
+
+use ndarray::{Array1, Array2, ArrayRef2, Axis, s};
+
+use crate::error::Result;
+use crate::linalg::{add_product, product, symmetric_eigen};
+use crate::parallel::Context;
+
+const BLOCK: usize = 1024;
+
+/// One set of features, with projection matrix P and A = P − (k/n) I.
+pub struct Regression {
+    /// k, the rank of the features.
+    pub rank: usize,
+    /// s'Ps for each score s.
+    pub explained: Vec<f64>,
+    /// Empty unless asked for.
+    pub shape: Shape,
+}
+
+/// What the null distribution needs where the scores are not normal.
+#[derive(Default)]
+pub struct Shape {
+    /// Σ_i A_ii s_i² for each score s: the part of s'Ps that is due to leverage alone.
+    pub own: Vec<f64>,
+    /// Σ A_ii², Σ A_ii³, and Σ P_ij³ over i ≠ j.
+    pub sums: [f64; 3],
+}
+
+pub struct Test<'a> {
+    /// q × n, whitened and free of the covariates.
+    pub factors: &'a ArrayRef2<f64>,
+    /// The covariates' orthonormal, centred basis, n × c.
+    pub basis: &'a ArrayRef2<f64>,
+    /// Undoes the shrinking of each sample by the covariates' projection.
+    pub stretch: &'a ndarray::ArrayRef1<f64>,
+    /// The pairs of factors whose products are features.
+    pub pairs: &'a [(usize, usize)],
+    /// One row for each score, of unit length and free of the covariates.
+    pub scores: &'a ArrayRef2<f64>,
+    pub with_shape: bool,
+}
+
+impl Test<'_> {
+    /// On the factors, and then on what their products add.
+    pub fn run(&self, context: Context) -> Result<[Regression; 2]> {
+        let (q, n) = self.factors.dim();
+        let linear = self.factors / (n as f64).sqrt();
+        let blocks = |task: &(dyn Fn(std::ops::Range<usize>) -> Array2<f64> + Sync)| {
+            context.map(n.div_ceil(BLOCK), |k| task(k * BLOCK..n.min((k + 1) * BLOCK)))
+        };
+        // Rows: the products, then all that is to be removed from them, then the scores.
+        let (k, known) = (self.pairs.len(), 1 + q + self.basis.ncols());
+        let rows = |range: std::ops::Range<usize>| {
+            let mut rows = Array2::zeros((k + known + self.scores.nrows(), range.len()));
+            // Taming the factors keeps a few far samples from owning the products.
+            let tame = (&self.factors.slice(s![.., range.clone()])
+                * &self.stretch.slice(s![range.clone()]))
+                .mapv(|h| h / (1.0 + h * h / 6.0).sqrt());
+            for (mut row, &(a, b)) in rows.outer_iter_mut().zip(self.pairs) {
+                ndarray::azip!((x in &mut row, &a in tame.row(a), &b in tame.row(b)) *x = a * b);
+            }
+            rows.row_mut(k).fill((n as f64).sqrt().recip());
+            rows.slice_mut(s![k + 1..=k + q, ..]).assign(&linear.slice(s![.., range.clone()]));
+            rows.slice_mut(s![k + q + 1..k + known, ..])
+                .assign(&self.basis.slice(s![range.clone(), ..]).t());
+            rows.slice_mut(s![k + known.., ..]).assign(&self.scores.slice(s![.., range]));
+            rows
+        };
+        let sums = blocks(&|range| {
+            let rows = rows(range);
+            product(&rows.slice(s![..k + 1 + q, ..]), &rows.t())
+        })?;
+        let sums = sums.into_iter().reduce(|sum, part| sum + part).unwrap_or_default();
+        let (overlap, on_factors) =
+            (sums.slice(s![..k, k..k + known]), sums.slice(s![k + 1.., k + known..]));
+        let mut gram = sums.slice(s![..k, ..k]).to_owned();
+        add_product(&mut gram, -1.0, &overlap, &overlap.t());
+        let mut on_products = sums.slice(s![..k, k + known..]).to_owned();
+        add_product(&mut on_products, -1.0, &overlap.slice(s![.., 1..=q]), &on_factors);
+        let (values, vectors) = symmetric_eigen(&gram)?;
+        let rank = values.iter().filter(|&&x| x > 1e-7 * n as f64).count();
+        let whitening =
+            (&vectors.slice(s![.., ..rank]) / &values.slice(s![..rank]).sqrt()).reversed_axes();
+
+        let explained =
+            |coordinates: &ArrayRef2<f64>| coordinates.pow2().sum_axis(Axis(0)).to_vec();
+        let mut first =
+            Regression { rank: q, explained: explained(&on_factors), shape: Shape::default() };
+        let mut second = Regression {
+            rank,
+            explained: explained(&product(&whitening, &on_products)),
+            shape: Shape::default(),
+        };
+        if self.with_shape {
+            let map = ndarray::concatenate![Axis(1), whitening, -product(&whitening, &overlap)];
+            let parts = blocks(&|range| product(&map, &rows(range).slice(s![..k + known, ..])))?;
+            let mut features = Array2::zeros((rank, n));
+            features
+                .axis_chunks_iter_mut(Axis(1), BLOCK)
+                .zip(parts)
+                .for_each(|(mut block, part)| block.assign(&part));
+            (first.shape, second.shape) =
+                (self.shape(&linear, context)?, self.shape(&features, context)?);
+        }
+        Ok([first, second])
+    }
+
+    /// `features` has orthonormal rows.
+    fn shape(&self, features: &Array2<f64>, context: Context) -> Result<Shape> {
+        let (k, n) = features.dim();
+        let leverage = features.pow2().sum_axis(Axis(0));
+        let stretch = self.stretch.pow2();
+        let excess: Array1<f64> = &leverage - k as f64 / (n - self.basis.ncols()) as f64 / &stretch;
+        Ok(Shape {
+            own: self.scores.pow2().dot(&(&excess * &stretch)).to_vec(),
+            sums: [
+                excess.dot(&excess),
+                excess.powi(3).sum(),
+                cubes(features, context)? - leverage.powi(3).sum(),
+            ],
+        })
+    }
+}
+
+/// Σ P_ij³, which is the squared norm of the features' third moments.
+fn cubes(features: &Array2<f64>, context: Context) -> Result<f64> {
+    // The moments are symmetric, so those whose last index is the largest stand for the rest.
+    let slab = |a: usize| {
+        let lower = features.slice(s![..=a, ..]);
+        let moments = product(&(&lower * &features.row(a)), &lower.t());
+        let copies =
+            |(b, c): (usize, usize)| [3.0, 1.5, 1.0][usize::from(b == a) + usize::from(c == a)];
+        moments.indexed_iter().map(|(at, x)| copies(at) * x * x).sum::<f64>()
+    };
+    Ok(context.map(features.nrows(), slab)?.into_iter().sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cubes_match_the_whole_projection() {
+        let features =
+            Array2::from_shape_fn((4, 30), |(j, i)| ((i * i + 5 * j * i + j) as f64).sin().exp());
+        let expected = features.t().dot(&features).powi(3).sum();
+        assert!((cubes(&features, Context::SERIAL).unwrap() / expected - 1.0).abs() < 1e-12);
+    }
+}

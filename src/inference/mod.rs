@@ -1,0 +1,5 @@
+//! How sure an estimate is: association, standard errors and resampling.
+
+pub mod association;
+pub mod effects;
+pub mod resample;

@@ -1,0 +1,108 @@
+//! Kernel sums, and the curves of a link, for Python.
+
+use numpy::{IntoPyArray, PyArray3};
+use pyo3::prelude::*;
+
+use super::model::{CurvesArg, LadderArg, Matrix, SampleArg, Vector, owned, path, useful_threads};
+use super::run::run;
+use super::solver::{Climbed, NewMatrix, NewVector, climbed};
+use crate::density::conditional::{Conditional, Level};
+use crate::density::regression::LocalLinear;
+use crate::density::{Derivatives, Kernel};
+use crate::solver::adjusted::Curves;
+use crate::solver::ladder::Ladder;
+
+/// `derivatives` is the number of axes, and the order.
+#[pyfunction]
+pub fn kernel_sums<'py>(
+    py: Python<'py>,
+    sources: Matrix<'py>,
+    targets: Matrix<'py>,
+    weights: Matrix<'py>,
+    derivatives: (usize, usize),
+    by: &str,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray3<f64>>> {
+    let (sources, targets, weights, path) =
+        (owned(&sources), owned(&targets), weights.as_array(), path(by)?);
+    let derivatives = Derivatives { axes: derivatives.0, order: derivatives.1 };
+    let threads = useful_threads(threads, (sources.ncols() + targets.ncols()) / 4, sources.nrows());
+    let sums = run(py, threads, |context| {
+        Kernel::between(sources.view(), targets.view(), path)?.sums(&weights, derivatives, context)
+    })?;
+    Ok(sums.into_pyarray(py))
+}
+
+/// The value, and the scores, Hessian and parts, with the sample's factors as the indices.
+#[pyfunction]
+pub fn kernel_likelihood<'py>(
+    py: Python<'py>,
+    sample: SampleArg<'py>,
+    across: Matrix<'py>,
+    bandwidths: Vec<f64>,
+    leave_one_out: bool,
+    threads: usize,
+) -> PyResult<(f64, [NewMatrix<'py>; 3])> {
+    let (sample, across) = (sample.view()?, owned(&across));
+    let level = if across.is_empty() { Level::Value } else { Level::Influence };
+    let threads = useful_threads(threads, sample.response.len(), sample.factors.nrows());
+    let at = run(py, threads, |context| {
+        let density =
+            Conditional::new(&sample.response, &bandwidths, leave_one_out, sample.path, context)?;
+        density.evaluate(&sample.factors, &across, level, context)
+    })?;
+    Ok((at.value, [at.scores, at.hessian, at.parts].map(|a| a.into_pyarray(py))))
+}
+
+/// The value of a rung is −n/2 times the log of the mean squared leave-one-out error.
+#[pyfunction]
+pub fn mean_bandwidths<'py>(
+    py: Python<'py>,
+    indices: Matrix<'py>,
+    y: Vector<'py>,
+    ladder: LadderArg,
+    threads: usize,
+) -> PyResult<Climbed> {
+    let (indices, y, ladder) = (owned(&indices), y.as_array(), Ladder::from(ladder));
+    let (d, n) = indices.dim();
+    let top = run(py, useful_threads(threads, n, d), |context| {
+        let regression = LocalLinear::new(&indices, &y);
+        let value = |bandwidths: &[f64]| {
+            let errors = regression.errors(&ndarray::aview1(bandwidths), context)?;
+            Ok(-0.5 * n as f64 * (errors.dot(&errors) / n as f64 + 1e-16).ln())
+        };
+        ladder.climb(value, context)
+    });
+    top.map(climbed)
+}
+
+#[pyfunction]
+pub fn local_linear<'py>(
+    py: Python<'py>,
+    indices: Matrix<'py>,
+    y: Vector<'py>,
+    targets: Matrix<'py>,
+    bandwidths: Vector<'py>,
+    threads: usize,
+) -> PyResult<NewVector<'py>> {
+    let (indices, y, targets, bandwidths) =
+        (owned(&indices), y.as_array(), owned(&targets), bandwidths.as_array());
+    let threads = useful_threads(threads, (y.len() + targets.ncols()) / 4, indices.nrows());
+    let fit = run(py, threads, |context| {
+        LocalLinear::new(&indices, &y).predict(&targets, &bandwidths, context)
+    })?;
+    Ok(fit.into_pyarray(py))
+}
+
+/// The rows m and g.
+#[pyfunction]
+pub fn curve_values<'py>(
+    py: Python<'py>,
+    curves: CurvesArg<'py>,
+    indices: Matrix<'py>,
+    threads: usize,
+) -> PyResult<NewMatrix<'py>> {
+    let (curves, indices) = (Curves::from(curves), indices.as_array());
+    let threads = useful_threads(threads, indices.ncols() / 16, 1);
+    Ok(run(py, threads, |context| curves.evaluate(&indices, context))?.into_pyarray(py))
+}

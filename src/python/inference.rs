@@ -1,0 +1,71 @@
+//! The association test and the bootstrap's replicates, for Python.
+
+use numpy::{IntoPyArray, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::design::DesignArgs;
+use super::model::{Matrix, ModelArg, SampleArg, Vector, limits, useful_threads};
+use super::run::run;
+use super::solver::NewMatrix;
+use crate::error::Result;
+use crate::inference::association::Test;
+use crate::inference::resample::Original;
+use crate::solver::model::Model;
+
+/// The rank, what it explains of each score, and the two parts of the shape.
+type Regression = (usize, Vec<f64>, Vec<f64>, [f64; 3]);
+
+/// On the factors, and then on their products.
+#[pyfunction]
+pub fn regress_scores<'py>(
+    py: Python<'py>,
+    factors: Matrix<'py>,
+    covariates: (Matrix<'py>, Vector<'py>),
+    pairs: Vec<(usize, usize)>,
+    scores: Matrix<'py>,
+    with_shape: bool,
+    threads: usize,
+) -> PyResult<[Regression; 2]> {
+    let test = Test {
+        factors: &factors.as_array(),
+        basis: &covariates.0.as_array(),
+        stretch: &covariates.1.as_array(),
+        pairs: &pairs,
+        scores: &scores.as_array(),
+        with_shape,
+    };
+    let threads = useful_threads(threads, test.stretch.len() / 4, 1);
+    Ok(run(py, threads, |context| test.run(context))?
+        .map(|x| (x.rank, x.explained, x.shape.own, x.shape.sums)))
+}
+
+/// The effects on each row of `subsets`, or None where the fit fails. The sample's factors are the
+/// original indices.
+#[pyfunction]
+pub fn replicates<'py>(
+    py: Python<'py>,
+    design: DesignArgs<'py>,
+    original: (Matrix<'py>, SampleArg<'py>, ModelArg<'py>),
+    subsets: PyReadonlyArray2<'py, i64>,
+    within: (f64, usize),
+    threads: usize,
+) -> PyResult<Vec<Option<NewMatrix<'py>>>> {
+    let (loadings, sample, model) = original;
+    let (design, loadings, sample, subsets) =
+        (design.view()?, loadings.as_array(), sample.view()?, subsets.as_array());
+    let model = Model::try_from(model)?;
+    let original = Original {
+        model: &model,
+        response: sample.response,
+        indices: &sample.factors,
+        limits: limits(within),
+    };
+    let effects = run(py, threads, |context| {
+        let replicate = |k: usize| {
+            let rows: Vec<usize> = subsets.row(k).iter().map(|&i| i as usize).collect();
+            original.replicate(&design, &loadings, &rows, context.serial())
+        };
+        context.map(subsets.nrows(), replicate)?.into_iter().collect::<Result<Vec<_>>>()
+    })?;
+    Ok(effects.into_iter().map(|effects| effects.map(|a| a.into_pyarray(py))).collect())
+}

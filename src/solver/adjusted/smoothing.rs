@@ -1,0 +1,210 @@
+//! Fits m and g at fixed indices by Fisher scoring, and chooses how smooth they are.
+//!
+//! Each penalty's strength follows the Fellner–Schall update towards the best marginal likelihood.
+
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, Axis, s};
+
+use super::errors::{FREEDOM, standardize};
+use super::spline::{self, Basis, Block};
+use crate::error::{Error, Result};
+use crate::linalg::Cholesky;
+use crate::parallel::Context;
+
+/// The upper quartile of the Student errors.
+const QUARTILE: f64 = 0.74;
+/// The spread cannot go far below this share of y's, so that noiseless data have a maximum.
+const LEAST_SPREAD: f64 = 1e-6;
+
+/// The prior on one curve: its precision is a weighted sum of fixed diagonal shapes.
+struct Prior {
+    shapes: Array2<f64>,
+    strengths: Array1<f64>,
+    /// Above one, a mode needs more evidence before it enters.
+    parsimony: f64,
+    freedom: f64,
+    /// Of the coefficients, given the data.
+    covariance: Array2<f64>,
+}
+
+impl Prior {
+    fn new(basis: &Basis, may_vanish: bool, strength: f64, parsimony: f64) -> Self {
+        let d = basis.indices();
+        let mut shapes: Vec<Array1<f64>> = Vec::new();
+        let mut add = |shape: &dyn Fn(&[usize; 2]) -> f64| {
+            shapes.push(basis.orders.iter().map(shape).collect())
+        };
+        // A mean is seldom as rough as a log spread, which has a cusp wherever the noise vanishes.
+        let power = if may_vanish { 1.0 } else { 1.5 };
+        for a in 0..d {
+            add(&|order| basis.roughness[order[a]].powf(power));
+            if may_vanish {
+                add(&|order| f64::from(order[a] > 0));
+            }
+        }
+        if d == 2 {
+            add(&|order| f64::from(order[0] > 0 && order[1] > 0));
+        }
+        let shapes =
+            Array2::from_shape_fn((shapes.len(), basis.orders.len()), |(k, i)| shapes[k][i]);
+        let strengths = Array1::from_elem(shapes.nrows(), strength / basis.modes.nrows() as f64);
+        Self { shapes, strengths, parsimony, freedom: 0.0, covariance: Array2::zeros((0, 0)) }
+    }
+
+    fn precision(&self) -> Array1<f64> {
+        self.strengths.dot(&self.shapes) + 1e-9
+    }
+
+    /// Solves the penalised normal equations, and updates the strengths from the solution.
+    fn solve(&mut self, gram: &Array2<f64>, right: &Array1<f64>) -> Result<Array1<f64>> {
+        let identity = Array2::<f64>::eye(right.len());
+        let ceiling = 1e3 * gram.diag().sum();
+        let mut solution = Array1::zeros(0);
+        for last in [false, false, true] {
+            let precision = self.precision();
+            let mut system = gram.clone();
+            // The small ridge covers modes that no sample touches.
+            system.diag_mut().scaled_add(1.0, &(&precision + 1e-17 * ceiling));
+            let system = Cholesky::new(&system)
+                .ok_or_else(|| Error::Numerical("the link's spline could not be solved".into()))?;
+            solution = system.solve_vector(right);
+            if last {
+                break;
+            }
+            self.covariance = system.solve(&identity);
+            let used = (1.0 - &self.covariance.diag() * &precision).mapv(|x| x.max(1e-12));
+            self.freedom = used.sum();
+            let explained = self.shapes.dot(&(used / precision)) * &self.strengths;
+            let size = self.shapes.dot(&solution.pow2()) + f64::MIN_POSITIVE;
+            self.strengths = (explained / size * self.parsimony).mapv(|x| x.max(1e-8).min(ceiling));
+        }
+        Ok(solution)
+    }
+}
+
+pub struct Smoother<'a> {
+    basis: &'a Basis,
+    response: ArrayView1<'a, f64>,
+    pub coefficients: Array2<f64>,
+    /// The variance of m at each sample. Added to the squared residuals, it stops the spread from
+    /// collapsing round a lone sample that m passes through.
+    pub doubts: Array1<f64>,
+    priors: [Prior; 2],
+    /// The log likelihood after the last refit.
+    value: f64,
+}
+
+impl<'a> Smoother<'a> {
+    pub fn new(basis: &'a Basis, response: ArrayView1<'a, f64>) -> Self {
+        // Chance wiggles make a weak index look surer than it is. A surface has the opposite
+        // trouble: its detail is spread thinly over many modes.
+        let [mean, spread] = if basis.indices() == 1 { [2.0, 2.5] } else { [1.0, 1.5] };
+        let priors = [Prior::new(basis, false, 0.5, mean), Prior::new(basis, true, 5.0, spread)];
+        let coefficients = Array2::zeros((2, basis.orders.len()));
+        Self {
+            basis,
+            response,
+            coefficients,
+            doubts: Array1::zeros(0),
+            priors,
+            value: f64::NEG_INFINITY,
+        }
+    }
+
+    pub fn penalties(&self) -> Array2<f64> {
+        ndarray::stack![Axis(0), self.priors[0].precision(), self.priors[1].precision()]
+    }
+
+    pub fn freedom(&self) -> f64 {
+        self.priors[0].freedom + self.priors[1].freedom
+    }
+
+    /// Takes `steps` steps, and returns the gain in log likelihood since the last call.
+    pub fn refit(
+        &mut self,
+        indices: &ArrayRef2<f64>,
+        steps: usize,
+        context: Context,
+    ) -> Result<f64> {
+        let blocks = self.basis.blocks(indices, context)?;
+        let information = 2.0 * FREEDOM / (FREEDOM + 3.0);
+        let even = |block: &Block| block.gram(&Array1::from_elem(block.samples.len(), information));
+        let spread_gram = self.basis.reduce(&total(&blocks, even, context)?);
+        let weight = |e: f64| (FREEDOM + 1.0) / (FREEDOM + e * e);
+        let mut curves = self.curves(&blocks, context)?;
+        for step in 0..steps {
+            let system = |block: &Block| {
+                let (y, curves) = self.within(block, &curves);
+                let weights = standardize(&y, &curves).mapv(weight)
+                    * curves.row(1).mapv(|g| (-2.0 * g).exp());
+                let right = block.project(&(&weights * &y), &[]).insert_axis(Axis(0));
+                ndarray::concatenate![Axis(0), block.gram(&weights), right]
+            };
+            let system = total(&blocks, system, context)?;
+            let gram = self.basis.reduce(&system.slice(s![..-1, ..]));
+            let mean = self.priors[0]
+                .solve(&gram, &system.row(system.nrows() - 1).dot(&self.basis.modes))?;
+            self.coefficients.row_mut(0).assign(&mean);
+            curves = self.curves(&blocks, context)?;
+            let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
+            let doubts = context.map(blocks.len(), |k| blocks[k].quadratic(&covariance))?;
+            self.doubts =
+                doubts.iter().flatten().map(|x| x.max(0.0) + LEAST_SPREAD.powi(2)).collect();
+            if step + 1 < steps {
+                self.rescale(&mut curves);
+            }
+            let right = |block: &Block| {
+                let (y, curves) = self.within(block, &curves);
+                let doubts = self.doubts.slice(s![block.samples.clone()]);
+                let floor =
+                    (curves.row(1).mapv(|g| (-2.0 * g).exp()) * doubts).mapv(|x| x.min(2.0));
+                let scores = standardize(&y, &curves).mapv(|e| weight(e) * e * e - 1.0) + floor;
+                block.project(&scores, &[]).insert_axis(Axis(0))
+            };
+            let right = total(&blocks, right, context)?.row(0).dot(&self.basis.modes);
+            let right = right + spread_gram.dot(&self.coefficients.row(1));
+            let spread = self.priors[1].solve(&spread_gram, &right)?;
+            self.coefficients.row_mut(1).assign(&spread);
+            curves = self.curves(&blocks, context)?;
+        }
+        let loss = standardize(&self.response, &curves).mapv(weight).ln().sum();
+        let value = 0.5 * (FREEDOM + 1.0) * loss - curves.row(1).sum();
+        Ok(value - std::mem::replace(&mut self.value, value))
+    }
+
+    fn curves(&self, blocks: &[Block], context: Context) -> Result<Array2<f64>> {
+        spline::values(blocks, &self.basis.expand(&self.coefficients), context)
+    }
+
+    fn within<'b>(
+        &self,
+        block: &Block,
+        curves: &'b Array2<f64>,
+    ) -> (ArrayView1<'a, f64>, ndarray::ArrayView2<'b, f64>) {
+        (
+            self.response.slice_move(s![block.samples.clone()]),
+            curves.slice(s![.., block.samples.clone()]),
+        )
+    }
+
+    /// Scoring moves g by under one a step, so a large change in its level is made at once.
+    fn rescale(&mut self, curves: &mut Array2<f64>) {
+        let mut sizes = standardize(&self.response, curves).abs().to_vec();
+        let middle = sizes.len() / 2;
+        let median = *sizes.select_nth_unstable_by(middle, f64::total_cmp).1;
+        let level = curves.row(1).mean().unwrap_or(0.0);
+        let shift = (median / QUARTILE).ln().max(LEAST_SPREAD.ln() - level);
+        let excess = shift - shift.clamp(-0.3, 0.3);
+        curves.row_mut(1).mapv_inplace(|g| g + excess);
+        self.coefficients[[1, 0]] += excess / self.basis.modes[[0, 0]];
+    }
+}
+
+/// The sum of `part` over the blocks, in their order.
+pub fn total(
+    blocks: &[Block],
+    part: impl Fn(&Block) -> Array2<f64> + Sync,
+    context: Context,
+) -> Result<Array2<f64>> {
+    let parts = context.map(blocks.len(), |k| part(&blocks[k]))?;
+    Ok(parts.into_iter().reduce(|sum, part| sum + part).unwrap_or_default())
+}

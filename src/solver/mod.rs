@@ -1,0 +1,29 @@
+//! Estimators of the directions β, given the factors.
+//!
+//! Samples are columns here: the factors are q × n and the indices d × n.
+
+pub mod adjusted;
+pub mod chart;
+pub mod joint;
+pub mod ladder;
+pub mod model;
+pub mod moments;
+pub mod newton;
+pub mod paper;
+pub mod ranks;
+pub mod sandwich;
+pub mod sfadr;
+pub mod starts;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+use crate::density::Path;
+
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    /// Whitened, q × n.
+    pub factors: ArrayView2<'a, f64>,
+    /// On the scale that the estimator works in.
+    pub response: ArrayView1<'a, f64>,
+    pub path: Path,
+}

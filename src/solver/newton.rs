@@ -1,0 +1,152 @@
+//! Newton's method in a trust region, damped where the Hessian is not negative definite.
+
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, s};
+
+use crate::error::Result;
+use crate::linalg::{Cholesky, product};
+use crate::parallel::Context;
+
+/// The longest step in the directions, in radians.
+const RADIUS: f64 = 0.5;
+const LEAST_DAMPING: f64 = 4e-3;
+const MOST_DAMPING: f64 = 1e8;
+
+pub struct Expansion {
+    pub value: f64,
+    pub gradient: Array1<f64>,
+    /// The negative Hessian.
+    pub curvature: Array2<f64>,
+    /// How many of the leading parameters turn the directions.
+    pub angles: usize,
+}
+
+impl Expansion {
+    /// Gauss–Newton's model of −‖residuals‖²/2.
+    pub fn least_squares(residuals: &Array1<f64>, jacobian: &ArrayRef2<f64>) -> Self {
+        Self {
+            value: -0.5 * residuals.dot(residuals),
+            gradient: -jacobian.t().dot(residuals),
+            curvature: product(&jacobian.t(), jacobian),
+            angles: jacobian.ncols(),
+        }
+    }
+
+    fn angle(&self, step: &Array1<f64>) -> f64 {
+        step.slice(s![..self.angles]).pow2().sum().sqrt()
+    }
+
+    /// The curvature with `damping` times each parameter's own scale added.
+    pub fn damped(&self, damping: f64) -> Option<Cholesky> {
+        let mut scales = self.curvature.diag().abs();
+        let mut turning = scales.slice_mut(s![..self.angles]);
+        let common = turning.mean().unwrap_or(0.0) + self.angle(&self.gradient);
+        turning.fill(common);
+        let mut curvature = self.curvature.clone();
+        curvature.diag_mut().scaled_add(damping, &(scales + f64::MIN_POSITIVE.sqrt()));
+        Cholesky::new(&curvature)
+    }
+}
+
+pub trait Objective: Sync {
+    type Point: Clone + Send;
+
+    fn expand(&self, point: &Self::Point, context: Context) -> Result<Expansion>;
+    fn moved(&self, point: &Self::Point, step: &ArrayRef1<f64>) -> Result<Self::Point>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Stop when the next step is under this angle, and gains under ten times as many nats.
+    pub tolerance: f64,
+    pub steps: usize,
+}
+
+#[derive(Clone)]
+pub struct Maximum<P> {
+    pub point: P,
+    pub value: f64,
+    pub converged: bool,
+    pub steps: usize,
+}
+
+impl<P> Maximum<P> {
+    pub fn map<Q>(self, f: impl FnOnce(P) -> Q) -> Maximum<Q> {
+        let Self { point, value, converged, steps } = self;
+        Maximum { point: f(point), value, converged, steps }
+    }
+}
+
+pub fn maximize<O: Objective>(
+    objective: &O,
+    start: O::Point,
+    limits: Limits,
+    context: Context,
+) -> Result<Maximum<O::Point>> {
+    let (mut point, mut steps, mut damping) = (start, 0, 0.0);
+    let mut here = objective.expand(&point, context)?;
+    let raised = |damping: f64| (4.0 * damping).max(LEAST_DAMPING);
+    while steps < limits.steps && damping < MOST_DAMPING {
+        context.check()?;
+        let step = here.damped(damping).map(|curvature| curvature.solve_vector(&here.gradient));
+        let Some(step) = step.filter(|step| here.angle(step) <= RADIUS) else {
+            damping = raised(damping);
+            continue;
+        };
+        steps += 1;
+        let gain = 0.5 * step.dot(&here.gradient);
+        let trial = objective.moved(&point, &step)?;
+        let small = here.angle(&step) < limits.tolerance && gain < 10.0 * limits.tolerance;
+        if small && damping <= LEAST_DAMPING {
+            return Ok(Maximum { point: trial, value: here.value + gain, converged: true, steps });
+        }
+        let there = objective.expand(&trial, context)?;
+        // Rounding hides gains below this.
+        let slack = 1e-12 * here.value.abs();
+        let achieved = there.value - here.value + slack;
+        if achieved >= 0.0 {
+            (point, here) = (trial, there);
+            if achieved > 0.5 * gain {
+                damping = if damping > 8.0 * LEAST_DAMPING { damping / 8.0 } else { 0.0 };
+            }
+        } else {
+            damping = raised(damping).max(0.1);
+        }
+    }
+    Ok(Maximum { point, value: here.value, converged: false, steps })
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+
+    /// cos x + cos y, whose Hessian is indefinite at the start below.
+    struct Waves;
+
+    impl Objective for Waves {
+        type Point = Array1<f64>;
+
+        fn expand(&self, x: &Array1<f64>, _: Context) -> Result<Expansion> {
+            let curvature = Array2::from_diag(&x.cos());
+            Ok(Expansion { value: x.cos().sum(), gradient: -x.sin(), curvature, angles: 2 })
+        }
+
+        fn moved(&self, x: &Array1<f64>, step: &ArrayRef1<f64>) -> Result<Array1<f64>> {
+            Ok(x + &step.view())
+        }
+    }
+
+    #[test]
+    fn climbs_out_of_an_indefinite_region() {
+        let limits = Limits { tolerance: 1e-6, steps: 50 };
+        let top = maximize(&Waves, array![2.8, -0.4], limits, Context::SERIAL).unwrap();
+        assert!(top.converged && top.point.abs().sum() < 1e-8);
+    }
+
+    #[test]
+    fn says_when_it_ran_out_of_steps() {
+        let limits = Limits { tolerance: 1e-6, steps: 2 };
+        assert!(!maximize(&Waves, array![2.8, -0.4], limits, Context::SERIAL).unwrap().converged);
+    }
+}

@@ -1,0 +1,96 @@
+//! The leave-one-out kernel likelihood as a function of the directions, and of the bandwidths.
+
+use ndarray::{Array2, ArrayRef1, ArrayRef2};
+
+use super::Sample;
+use super::chart::{self, Chart};
+use super::ladder::{Ladder, Top};
+use super::newton::{Expansion, Objective};
+use super::sandwich::{Influence, inverse_rows};
+use crate::density::conditional::{Conditional, Evaluation, Level};
+use crate::error::Result;
+use crate::linalg::{product, symmetric_eigen};
+use crate::parallel::Context;
+
+pub struct Likelihood<'a> {
+    factors: ndarray::ArrayView2<'a, f64>,
+    density: Conditional,
+}
+
+impl<'a> Likelihood<'a> {
+    pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
+        let density = Conditional::new(&sample.response, bandwidths, true, sample.path, context)?;
+        Ok(Self { factors: sample.factors, density })
+    }
+
+    /// The gain in log likelihood over no dependence.
+    pub fn value(&self, directions: &ArrayRef2<f64>, context: Context) -> Result<f64> {
+        self.density.value(&product(&directions.t(), &self.factors), context)
+    }
+
+    pub fn scores(&self, indices: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+        self.density.scores(indices, context)
+    }
+
+    /// The basis of the same subspace whose first index carries the most information.
+    pub fn ordered(&self, directions: Array2<f64>, context: Context) -> Result<Array2<f64>> {
+        if directions.ncols() == 1 {
+            return Ok(directions);
+        }
+        let scores = self.scores(&product(&directions.t(), &self.factors), context)?;
+        Ok(product(&directions, &symmetric_eigen(&product(&scores, &scores.t()))?.1))
+    }
+
+    pub fn influence(&self, chart: &Chart, context: Context) -> Result<Influence> {
+        let (expansion, at, across) = self.evaluate(chart, Level::Influence, context)?;
+        let inverse = inverse_rows(&expansion)?;
+        let parts = product(&inverse, &at.parts);
+        Ok(Influence::new(chart, &parts, inverse).without_leverage(&across, &at.bends))
+    }
+
+    fn evaluate(
+        &self,
+        chart: &Chart,
+        level: Level,
+        context: Context,
+    ) -> Result<(Expansion, Evaluation, Array2<f64>)> {
+        let (indices, across) = (chart.indices(&self.factors), chart.across(&self.factors));
+        let at = self.density.evaluate(&indices, &across, level, context)?;
+        let mut expansion = Expansion {
+            value: at.value,
+            gradient: chart::gradient(&at.scores, &across),
+            curvature: -&at.hessian,
+            angles: chart.parameters(),
+        };
+        let stretch = product(&at.scores, &indices.t());
+        chart::bend(&mut expansion, &((&stretch + &stretch.t()) / 2.0));
+        Ok((expansion, at, across))
+    }
+}
+
+impl Objective for Likelihood<'_> {
+    type Point = Chart;
+
+    fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
+        Ok(self.evaluate(chart, Level::Hessian, context)?.0)
+    }
+
+    fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {
+        chart.moved(step)
+    }
+}
+
+/// The bandwidths with the highest likelihood.
+pub fn best_bandwidths(
+    sample: Sample,
+    directions: &ArrayRef2<f64>,
+    ladder: &Ladder,
+    context: Context,
+) -> Result<Top> {
+    let indices = product(&directions.t(), &sample.factors);
+    let value = |bandwidths: &[f64]| {
+        Conditional::new(&sample.response, bandwidths, true, sample.path, context)?
+            .value(&indices, context)
+    };
+    ladder.climb(value, context)
+}
