@@ -7,6 +7,7 @@ pub mod factors;
 pub mod inference;
 pub mod linalg;
 pub mod parallel;
+pub mod scan;
 pub mod simd;
 pub mod solver;
 

@@ -6,6 +6,7 @@ mod factors;
 mod inference;
 mod model;
 mod run;
+mod scan;
 mod solver;
 
 use pyo3::prelude::*;
@@ -35,5 +36,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(solver::estimate, module)?)?;
     module.add_function(wrap_pyfunction!(inference::regress_scores, module)?)?;
     module.add_function(wrap_pyfunction!(inference::replicates, module)?)?;
+    module.add_function(wrap_pyfunction!(scan::summarize_dosages, module)?)?;
+    module.add_function(wrap_pyfunction!(scan::score_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(scan::test_genes, module)?)?;
+    module.add_function(wrap_pyfunction!(scan::train_weights, module)?)?;
     Ok(())
 }

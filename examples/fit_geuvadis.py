@@ -1,0 +1,79 @@
+"""Fit one real gene of the GEUVADIS study, and print its top variants.
+
+    python examples/fit_geuvadis.py [GENE]
+
+This needs the `eqtl` extra, and `apt-get` to fetch Debian's qtltools-example (14 MB) into ./data.
+Genotypes: the 1000 Genomes Project. Expression: Lappalainen et al. (2013).
+"""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+import cyvcf2
+import factorindex as fi
+import numpy as np
+import pandas as pd
+from factorindex._core import instruction_set
+from factorindex._threads import thread_count
+
+GENE = "ENSG00000172404.4"
+WINDOW = 100_000
+
+
+def fetch(package: str) -> Path:
+    """Unpack the example files of a Debian package into data/PACKAGE. This installs nothing."""
+    folder = Path("data", package).absolute()
+    if folder.exists():
+        return folder
+    if not shutil.which("apt-get"):
+        sys.exit(
+            f"There is no apt-get here. Unpack examples.tar.xz of Debian's {package} in {folder}"
+        )
+    folder.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+        scratch = Path(name)
+        if subprocess.run(["apt-get", "-qq", "download", package], cwd=scratch).returncode:
+            sys.exit(f"{package} could not be fetched; run `apt-get update` and try again")
+        subprocess.run(["dpkg", "-x", next(scratch.glob("*.deb")), scratch], check=True)
+        with tarfile.open(next(scratch.rglob("examples.tar.xz"))) as archive:
+            archive.extractall(scratch / "files", filter="data")
+        (scratch / "files").rename(folder)
+    return folder
+
+
+def main(gene: str = GENE) -> None:
+    folder = fetch("qtltools-example")
+    genes = pd.read_csv(folder / "genes.50percent.chr22.bed.gz", sep="\t", index_col="gene")
+    if gene not in genes.index:
+        sys.exit(f"{gene} is not among the genes, which begin with {', '.join(genes.index[:3])}")
+    covariates = pd.read_csv(folder / "genes.covariates.pc50.txt.gz", sep=" ", index_col=0).T
+
+    start = genes["end"][gene]
+    vcf = cyvcf2.VCF(folder / "genotypes.chr22.vcf.gz", gts012=True)
+    region = vcf(f"chr22:{start - WINDOW}-{start + WINDOW}")
+    X = pd.DataFrame({v.ID: v.gt_types.astype(np.int8) for v in region}, index=vcf.samples)
+    X = X.loc[:, X.mean().between(0.02, 1.98)]
+    y = genes.loc[gene, vcf.samples].astype(float)
+
+    threads, began = thread_count(None), time.perf_counter()
+    fit = fi.fit(X, y, covariates=covariates, scale=True, n_threads=threads)
+    took = 1000 * (time.perf_counter() - began)
+
+    print(f"{gene}: {X.shape[0]} samples, {X.shape[1]} variants within {WINDOW // 1000} kb")
+    print(f"Fitted in {took:.0f} ms, with {instruction_set()} on {threads} threads")
+    print(f"Factors: {fit.n_factors}. Indices: {fit.n_indices}. Converged: {fit.converged}.")
+    print(f"Association p-value: {fit.association_pvalue:.2g}\n")
+    columns = {"effect": fit.effects[:, 0], "se": fit.effects_se[:, 0], "pvalue": fit.pvalues}
+    table = pd.DataFrame(columns, index=X.columns)
+    table["z"] = table["effect"] / table["se"]
+    top = table.loc[table["z"].abs().nlargest(10).index]
+    print(top.to_string(float_format="{:.3g}".format))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2])

@@ -1,0 +1,81 @@
+"""The index model of one eGene, fitted in the window that holds its signal."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from factorindex._fit import ConvergenceWarning, fit
+from factorindex._types import Floats, Integers
+from factorindex.eqtl.association import NARROW_WINDOWS, Association
+from factorindex.eqtl.variants import Variants
+
+# A second index costs several fits, so it is sought only where the spread test hints at one.
+_SPREAD_HINT = 0.05
+
+
+def fit_model(
+    found: Association, variants: Variants, basis: Floats, window: int
+) -> tuple[dict[str, Any], tuple[Integers, dict[str, Floats]] | None]:
+    """The gene's columns about its model, and the variants of the model with their effects."""
+    # The model column says so instead.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module=__name__)
+    (start, end), choices = choose_window(found, variants, window)
+    first, last = variants.between(start, end)
+    X, covariates = variants.dosages[first:last].T, basis[1:].T
+    common: dict[str, Any] = {
+        "covariates": covariates,
+        "scale": True,
+        "n_factors": 0.8,
+        "n_threads": 1,
+    }
+    try:
+        model = None
+        if found.spread_pvalue <= _SPREAD_HINT:
+            model = fit(X, found.response, n_indices="auto", **common)
+        if model is None or model.n_indices > 2:
+            model = fit(X, found.response, n_indices=1 if model is None else 2, **common)
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        return {"model": f"failed: {error}"}, None
+
+    row = {
+        "model": "ok" if model.converged else "not converged",
+        "n_factors": model.n_factors,
+        "n_indices": model.n_indices,
+        "model_start": start,
+        "model_end": end,
+    }
+    # The window was chosen by the same data, and no variant is surer than its gene.
+    columns = {"pval": np.clip(choices * model.pvalues, found.pvalue, 1)}
+    absent = np.full(last - first, np.nan)
+    for k, name in enumerate(["effect", "effect2"]):
+        has_index = k < model.n_indices
+        columns[name] = model.effects[:, k] if has_index else absent
+        columns[f"{name}_se"] = model.effects_se[:, k] if has_index else absent
+    return row, (np.arange(first, last), columns)
+
+
+def choose_window(
+    found: Association, variants: Variants, window: int
+) -> tuple[tuple[int, int], int]:
+    """The window to fit, and the number of windows that it was in effect chosen from.
+
+    It is the narrow window with the smaller p-value, unless single variants give stronger
+    evidence and the lead lies outside. Then it is the one that holds the lead, or else a
+    window of the narrowest width around the lead.
+    """
+    narrow = {
+        found.gene.window(min(width, window)): p
+        for width, p in zip(NARROW_WINDOWS, found.parts, strict=False)
+        if not math.isnan(p)
+    }
+    lead = int(variants.pos[found.first + found.lead])
+    ranked = sorted(narrow, key=narrow.__getitem__)
+    if ranked and found.parts[-1] < narrow[ranked[0]]:
+        ranked = [(start, end) for start, end in ranked if start <= lead <= end]
+    if ranked:
+        return ranked[0], len(narrow)
+    (start, end), reach = found.gene.window(window), NARROW_WINDOWS[0]
+    around = (max(lead - reach, start), min(lead + reach, end))
+    return around, len(narrow) + math.ceil((end - start + 1) / (2 * reach + 1))

@@ -1,0 +1,162 @@
+"""Expression, from a BED file in either layout or from a data frame."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from factorindex._types import Floats
+from factorindex.eqtl.names import chromosome_order, plain_chromosome, refuse_repeats
+from factorindex.eqtl.tables import MISSING, Numbers, read_table
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+_STRANDS = frozenset(["+", "-", "."])
+_ROLES = {
+    "chr": {"chr", "chrom", "chromosome", "seqnames", "contig"},
+    "start": {"start", "chromstart"},
+    "end": {"end", "chromend", "stop"},
+    "phenotype_id": {"phenotypeid", "geneid", "gene", "id", "pid", "targetid", "name"},
+}
+_GROUPED_DIGITS = re.compile(r"\d{1,3}([, ']\d{3})+")
+
+
+@dataclass(frozen=True)
+class Phenotypes:
+    """Genes in order of position. `genes` has chr, start, end and phenotype_id, as in a BED."""
+
+    source: str
+    genes: pd.DataFrame
+    samples: list[str]
+    values: Floats
+
+
+def read_phenotypes(source: Source, positions: pd.DataFrame | None = None) -> Phenotypes:
+    """Read a BED file, a frame laid out like one, or tensorQTL's pair of frames."""
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source if positions is None else _join(source, positions), "phenotypes")
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"phenotypes must be a path or a pandas DataFrame, not {type(source)}")
+    if positions is not None:
+        raise ValueError("phenotype_pos goes with a data frame; a BED file has its own positions")
+    path = Path(source)
+    if path.suffix.lower() == ".parquet":
+        return _from_frame(read_parquet(path), str(path))
+    table = read_table(path)
+    rows = table.rows
+    if not (first := next(rows, None)):
+        raise ValueError(f"{path} has a header but no gene")
+    columns, skip = _leading_columns(table.source, table.header, first[1])
+    numbers, leading, values = Numbers(table.source), [], []
+    for line, cells in itertools.chain([first], rows):
+        parsed, text = numbers.parse(line, cells[skip:])
+        if text:
+            raise ValueError(
+                f"{path}, line {line}: {cells[skip + text[0]]!r} under "
+                f"{table.header[skip + text[0]]!r} is not a number; write NA for a missing value, "
+                "and keep only chr, start, end and the ID (or also group and strand) before the "
+                "samples"
+            )
+        leading.append((f"line {line}", *(cells[i] for i in columns)))
+        values.append(parsed)
+    numbers.check_commas()
+    return _assemble(table.source, leading, table.header[skip:], np.array(values))
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except ValueError as error:
+        raise ValueError(f"{path} is not a whole Parquet file ({error}); copy it again") from None
+
+
+def _key(heading: object) -> str:
+    # R's read.table turns #chr into X.chr.
+    return re.sub(r"^x\.|[^a-z]", "", str(heading).lower())
+
+
+def _leading_columns(source: str, header: list[str], row: list[str]) -> tuple[list[int], int]:
+    """The places of chr, start, end and the ID, and that of the first sample."""
+    keys = [_key(heading) for heading in header]
+    offset = int(header[0] == "" and len(keys) > 1 and keys[1] in _ROLES["chr"])
+    if len(header) < offset + 5:
+        raise ValueError(f"{source} needs the columns chr, start, end and ID, then the samples")
+    if all(heading.isdecimal() for heading in header[offset + 1 : offset + 3]):
+        raise ValueError(f"{source} has no header; add #chr, start, end, ID and the sample IDs")
+    places = range(offset, offset + 4)
+    named = [next((i for i in places if keys[i] in role), -1) for role in _ROLES.values()]
+    unnamed = iter(i for i in places if i not in named)
+    sixth = offset + 5
+    has_strand = len(row) > sixth and (
+        keys[sixth] == "strand"
+        or row[sixth] in _STRANDS - MISSING
+        or (row[sixth] == "." and keys[sixth - 1] in ("gid", "group", "score"))
+    )
+    return [i if i >= 0 else next(unnamed) for i in named], offset + (6 if has_strand else 4)
+
+
+def _from_frame(frame: pd.DataFrame, source: str) -> Phenotypes:
+    if frame.empty:
+        raise ValueError(f"{source} has no gene")
+    has_id = any(_key(name) in _ROLES["phenotype_id"] for name in frame.columns[:4])
+    if not has_id and _key(frame.index.name) in _ROLES["phenotype_id"]:
+        frame = frame.reset_index()
+    header = [str(name) for name in frame.columns]
+    columns, skip = _leading_columns(source, header, [str(cell) for cell in frame.iloc[0]])
+    cells = frame.iloc[:, columns].astype(object).fillna("").astype(str).to_numpy().tolist()
+    leading = [(f"row {i}", *row) for i, row in enumerate(cells)]
+    try:
+        values = frame.iloc[:, skip:].to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{source}: every sample's column must hold numbers ({error})") from None
+    return _assemble(source, leading, header[skip:], values)
+
+
+def _join(values: pd.DataFrame, positions: pd.DataFrame) -> pd.DataFrame:
+    """A BED frame from tensorQTL's frames, whose positions count from 1."""
+    refuse_repeats([str(name) for name in positions.index], "gene", "phenotype_pos")
+    if "pos" in positions:
+        positions = positions.assign(start=positions["pos"], end=positions["pos"])
+    if not {"chr", "start", "end"} <= set(positions.columns):
+        raise ValueError("phenotype_pos needs the columns chr and pos, or chr, start and end")
+    if len(absent := values.index.difference(positions.index)):
+        raise ValueError(f"phenotype_pos has no row for the gene {absent[0]!r}")
+    bed = positions.loc[values.index, ["chr", "start", "end"]].reset_index(drop=True)
+    bed = bed.assign(start=bed["start"] - 1, phenotype_id=values.index)
+    return pd.concat([bed, values.reset_index(drop=True)], axis=1)
+
+
+def _position(cell: str) -> int:
+    """Takes 1e+05, as R writes it, and 100,000. Returns −1 for what is no position."""
+    try:
+        value = float(re.sub(r"\D", "", cell) if _GROUPED_DIGITS.fullmatch(cell) else cell)
+    except ValueError:
+        return -1
+    return int(value) if value.is_integer() and value < 2**53 else -1
+
+
+def _assemble(
+    source: str, leading: Iterable[tuple[str, ...]], samples: list[str], values: Floats
+) -> Phenotypes:
+    genes = []
+    for place, chrom, start, end, name in leading:
+        if not chrom or not name:
+            raise ValueError(f"{source}, {place}: the gene needs a chromosome and an ID")
+        if not 0 <= _position(start) <= _position(end):
+            raise ValueError(
+                f"{source}, {place}: start {start!r} and end {end!r} must be whole numbers, with "
+                "0 ≤ start ≤ end; the first four columns are chr, start, end and the ID"
+            )
+        genes.append((chrom, _position(start), _position(end), name))
+    refuse_repeats([gene[3] for gene in genes], "gene", source)
+    refuse_repeats(samples, "sample", source)
+    keys = [(chromosome_order(plain_chromosome(gene[0])), *gene[1:]) for gene in genes]
+    order = sorted(range(len(genes)), key=keys.__getitem__)
+    frame = pd.DataFrame([genes[i] for i in order], columns=list(_ROLES))
+    return Phenotypes(source, frame, samples, values[order])

@@ -1,0 +1,89 @@
+//! Passes over dosages: one row a variant, in single precision, with NaN for a missing call.
+
+use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis};
+
+use crate::error::Result;
+use crate::parallel::Context;
+use crate::simd::{LANES, Pack};
+use crate::vectorized;
+
+const ROWS_PER_TASK: usize = 1024;
+/// The columns of [`summarize`].
+pub const SUMMARIES: usize = 8;
+
+/// For each variant, over its calls: their number, sum, sum of squares, least and greatest, the
+/// numbers above ½ and below 1½, and the sum of those above ½.
+pub fn summarize(context: Context, dosages: ArrayView2<f32>) -> Result<Array2<f64>> {
+    let mut out = Array2::zeros((dosages.nrows(), SUMMARIES));
+    let tasks = dosages
+        .axis_chunks_iter(Axis(0), ROWS_PER_TASK)
+        .zip(out.axis_chunks_iter_mut(Axis(0), ROWS_PER_TASK));
+    context.map_items(tasks.collect(), |(dosages, mut out)| {
+        for (row, mut out) in dosages.rows().into_iter().zip(out.rows_mut()) {
+            out.assign(&ndarray::aview1(&summarize_row(row.as_slice().expect("row-major"))));
+        }
+    })?;
+    Ok(out)
+}
+
+vectorized! {
+    fn summarize_row[_simd](row: &[f32]) -> [f64; SUMMARIES] {
+        let (mut called, mut above, mut below) = (0u32, 0u32, 0u32);
+        // Dosages are not negative, so their bits sort as they do, and integers vectorise freely.
+        let (mut least, mut greatest) = (u32::MAX, 0);
+        for &x in row {
+            let bits = x.abs().to_bits();
+            called += u32::from(!x.is_nan());
+            above += u32::from(x > 0.5);
+            below += u32::from(x < 1.5);
+            least = least.min(bits);
+            greatest = greatest.max(if x.is_nan() { 0 } else { bits });
+        }
+        let (mut sum, mut squares, mut upper) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+        let (groups, rest) = row.as_chunks::<LANES>();
+        let mut last = [0.0; LANES];
+        last[..rest.len()].copy_from_slice(rest);
+        for groups in [groups, &[last]] {
+            for group in groups {
+                for k in 0..LANES {
+                    let x = f64::from(if group[k] > 0.0 { group[k] } else { 0.0 });
+                    sum[k] += x;
+                    squares[k] += x * x;
+                    upper[k] += if x > 0.5 { x } else { 0.0 };
+                }
+            }
+        }
+        let [sum, squares, upper] = [sum, squares, upper].map(|lanes| lanes.iter().sum());
+        let [least, greatest] = [least, greatest].map(|bits| f32::from_bits(bits).into());
+        [called.into(), sum, squares, least, greatest, above.into(), below.into(), upper]
+    }
+}
+
+/// The product of each row, none of it missing, with `vector`.
+pub fn products(dosages: ArrayView2<f32>, vector: &ArrayRef1<f64>) -> Array1<f64> {
+    let mut out = vec![0.0; dosages.nrows()];
+    let rows = dosages.to_slice().expect("row-major");
+    row_products(rows, vector.as_slice().expect("contiguous"), &mut out);
+    out.into()
+}
+
+vectorized! {
+    fn row_products[simd](rows: &[f32], vector: &[f64], out: &mut [f64]) {
+        let (wide, narrow) = vector.as_chunks::<{ 4 * LANES }>();
+        for (row, out) in rows.chunks_exact(vector.len()).zip(out) {
+            let (groups, rest) = row.as_chunks::<{ 4 * LANES }>();
+            let mut sums = [Pack::splat(simd, 0.0); 4];
+            for (group, weights) in groups.iter().zip(wide) {
+                for (k, sum) in sums.iter_mut().enumerate() {
+                    let mut x = [0.0; LANES];
+                    for (lane, x) in x.iter_mut().enumerate() {
+                        *x = f64::from(group[k * LANES + lane]);
+                    }
+                    *sum = Pack::new(simd, x).mul_add(Pack::load(simd, &weights[k * LANES..]), *sum);
+                }
+            }
+            let tail: f64 = rest.iter().zip(narrow).map(|(&x, y)| f64::from(x) * y).sum();
+            *out = ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum() + tail;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Every test of one gene.
+
+use std::ops::Range;
+
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis, array, stack};
+
+use super::adjust::{Basis, normalize, rank_scores};
+use super::nested::{Locus, combine};
+use super::tails::CorrelationTail;
+use super::{permutation, spread};
+use crate::error::{Error, Result};
+use crate::parallel::Context;
+
+/// What the genes of one stretch of a chromosome share.
+pub struct Region<'a> {
+    /// One row a variant, in order of position, with nothing missing.
+    pub dosages: ArrayView2<'a, f32>,
+    /// One over the adjusted length of each variant, signed to count the minor allele.
+    pub scales: &'a [f64],
+    pub basis: Basis<'a>,
+    /// Each sample's leverage under the covariates.
+    pub leverage: Array1<f64>,
+    /// The normal score of each whole and half rank.
+    pub score_table: &'a [f64],
+}
+
+pub struct Settings {
+    /// The most factors in a window.
+    pub factors: usize,
+    /// A window with more variants than this gives its factors from an evenly spaced subset.
+    pub factor_variants: usize,
+    pub permutations: usize,
+}
+
+pub struct Gene<'a> {
+    /// The expression as given.
+    pub raw: ArrayView1<'a, f64>,
+    /// The expression on the scale of the slopes.
+    pub response: ArrayView1<'a, f64>,
+    /// The variants in each window, from the narrowest to the whole.
+    pub windows: Vec<Range<usize>>,
+    /// The relative weight of each variant in the whole window.
+    pub prior: ArrayView1<'a, f64>,
+    /// Set for a gene with so many ties that only permutations can calibrate it.
+    pub seed: Option<u64>,
+}
+
+pub struct Outcome {
+    /// The correlation of each adjusted variant with the adjusted response.
+    pub correlations: Array1<f64>,
+    /// The length of the adjusted response.
+    pub length: f64,
+    /// The p-value of each window (NaN if it has no test), then that of the single variants.
+    pub parts: Array1<f64>,
+    pub pvalue: f64,
+    /// NaN for a gene with many ties.
+    pub spread: f64,
+}
+
+/// A gene that fails does so alone.
+pub fn test_genes(
+    context: Context,
+    region: &Region,
+    genes: &[Gene],
+    settings: &Settings,
+) -> Result<Vec<Result<Outcome>>> {
+    let tail = CorrelationTail::new(region.basis.degrees_of_freedom());
+    let outcomes = context.map(genes.len(), |i| {
+        test_gene(
+            context,
+            region,
+            &Locus::new(region, &genes[i], settings, &tail)?,
+            &genes[i],
+            settings,
+        )
+    })?;
+    context.check()?;
+    Ok(outcomes)
+}
+
+fn test_gene(
+    context: Context,
+    region: &Region,
+    locus: &Locus,
+    gene: &Gene,
+    settings: &Settings,
+) -> Result<Outcome> {
+    let basis = region.basis;
+    let centred = &gene.response - gene.response.mean().unwrap_or(0.0);
+    // The second pass removes the rounding error of the first, which raw dosages would magnify.
+    let mut residual = basis.residual(&basis.residual(&centred));
+    let length = normalize(&mut residual);
+    if length <= 1e-7 * centred.dot(&centred).sqrt() {
+        return Err(Error::Input("explained by the covariates".into()));
+    }
+    let correlations = locus.correlations(&residual);
+
+    // Covariates can leave heavy tails in a normal response, so the residual is ranked again.
+    let ranked = if gene.seed.is_some() { gene.response } else { residual.view() };
+    let scores = rank_scores(&ranked, region.score_table);
+    let direction = basis.directions(scores.clone().insert_axis(Axis(0)));
+    let quantiles = locus.correlations(&direction.row(0)).mapv(|r| locus.tail.cauchy(r));
+    let tests = locus.tests(&direction, &array![quantiles.dot(&locus.prior)]);
+    let mut pvalue = combine(&tests)[0];
+
+    let mut spread = f64::NAN;
+    if let Some(seed) = gene.seed {
+        let count = settings.permutations;
+        pvalue = permutation::calibrate(context, locus, basis, &scores, pvalue, count, seed)?;
+    } else {
+        let mut scales =
+            vec![centred, gene.raw.to_owned(), rank_scores(&gene.raw, region.score_table)];
+        if gene.raw.iter().all(|&y| y > 0.0) {
+            scales.push(gene.raw.ln());
+        }
+        let scales: Vec<_> = scales.iter().map(|y| y.view()).collect();
+        let scales = stack(Axis(0), &scales).expect("equal lengths");
+        spread = spread::test(region, locus, &scales, correlations.clone());
+    }
+    Ok(Outcome { correlations, length, parts: tests.row(0).to_owned(), pvalue, spread })
+}
