@@ -133,10 +133,10 @@ def analyse(design: Design, n_factors: FactorCount, threads: int) -> FactorAnaly
 def factor_cap(n: int) -> int:
     """The most factors that a rule may choose from n samples.
 
-    Ten samples for each factor, as a regression on them needs; but up to ten factors on as few as
-    four samples each, since smooth data holds its signal that far down.
+    Ten samples for each factor, as a regression on them needs; but up to twelve factors on as
+    few as three samples each, since smooth data holds its signal that far down.
     """
-    return max(1, min(30, max(n // 10, min(10, n // 4))))
+    return max(1, min(30, max(n // 10, min(12, n // 3))))
 
 
 def _rule(design: Design, n_factors: object) -> tuple[str, float]:

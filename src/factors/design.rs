@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, 
 
 use super::columns::Columns;
 use super::count::Count;
-use super::kernel::{add_thin, padded, padded_width, square};
+use super::kernel::{add_thin, padded, padded_width, square, thin};
 use super::source::{Centring, Data, Source, Span, Tile};
 use super::top::choose_factors;
 use crate::error::{Error, Result};
@@ -324,9 +324,9 @@ fn add_tile(
 }
 
 fn centre(u: &mut ArrayRef2<f64>) {
-    if let Some(mean) = u.mean_axis(Axis(0)) {
-        *u -= &*mean;
-    }
+    let ones = Array2::ones((u.nrows(), 1));
+    let shift = thin(&ones.t(), u) / -(u.nrows() as f64);
+    add_thin(u, &ones, &shift);
 }
 
 fn inverse(x: f64) -> f64 {
@@ -334,7 +334,14 @@ fn inverse(x: f64) -> f64 {
 }
 
 fn scale_rows(a: &mut Array2<f64>, by: &ArrayRef1<f64>) {
-    *a *= &by.view().insert_axis(Axis(1));
+    let width = a.ncols().max(1);
+    match a.as_slice_mut() {
+        Some(a) => a
+            .chunks_exact_mut(width)
+            .zip(by)
+            .for_each(|(row, by)| row.iter_mut().for_each(|x| *x *= by)),
+        None => *a *= &by.view().insert_axis(Axis(1)),
+    }
 }
 
 /// `[a b]`, in row-major order.

@@ -32,11 +32,18 @@ pub fn add_thin(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>
         a: a.as_ptr(),
         a_down: a.strides()[0],
         a_across: a.strides()[1],
+        // Opaque, or the compiler derives each address from the last, in one slow chain.
+        a_rows: std::hint::black_box(std::array::from_fn(|i| i as isize * a.strides()[0])),
+        ahead: match a.strides() {
+            // The next strip of rows, or a later part of each column.
+            &[down, 1] => std::array::from_fn(|i| (LANES + i) as isize * down),
+            strides => [32 * strides[0]; LANES],
+        },
         b: b.as_ptr(),
         b_down: b.strides()[0],
         depth: b.nrows(),
     };
-    multiply(operands, a.nrows(), b.ncols() / LANES);
+    multiply(&operands, a.nrows(), b.ncols() / LANES);
 }
 
 /// `a b`, in row-major order.
@@ -46,20 +53,33 @@ pub fn thin(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
     out
 }
 
-#[derive(Clone, Copy)]
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
 struct Operands {
     out: *mut f64,
     out_down: isize,
     a: *const f64,
     a_down: isize,
     a_across: isize,
+    a_rows: [isize; LANES],
+    /// Where to prefetch from, relative to the value of `a` in use, for eight steps in turn.
+    ahead: [isize; LANES],
     b: *const f64,
     b_down: isize,
     depth: usize,
 }
 
 vectorized! {
-    fn multiply[simd](operands: Operands, rows: usize, packs: usize) {
+    fn multiply[simd](operands: &Operands, rows: usize, packs: usize) {
         // Only AVX-512 holds a pack in one register, and has room for many sums.
         let roomy = S::F64_LANES == LANES;
         let mut row = 0;
@@ -76,7 +96,7 @@ vectorized! {
 #[inline(always)]
 fn strip<S: Simd, const R: usize>(
     s: S,
-    o: Operands,
+    o: &Operands,
     row: usize,
     packs: usize,
     wide: bool,
@@ -97,7 +117,7 @@ fn strip<S: Simd, const R: usize>(
 #[allow(clippy::needless_range_loop)]
 fn block<S: Simd, const R: usize, const P: usize>(
     simd: S,
-    o: Operands,
+    o: &Operands,
     row: usize,
     pack: usize,
 ) -> usize {
@@ -106,13 +126,16 @@ fn block<S: Simd, const R: usize, const P: usize>(
     unsafe {
         let mut a = o.a.wrapping_offset(row as isize * o.a_down);
         let mut b = o.b.wrapping_add(pack * LANES);
-        for _ in 0..o.depth {
+        for step in 0..o.depth {
+            if pack == 0 {
+                prefetch(a.wrapping_offset(o.ahead[step % LANES]));
+            }
             let mut right = [Pack::splat(simd, 0.0); P];
             for k in 0..P {
                 right[k] = Pack::new(simd, b.add(k * LANES).cast::<[f64; LANES]>().read());
             }
             for i in 0..R {
-                let left = Pack::splat(simd, *a.offset(i as isize * o.a_down));
+                let left = Pack::splat(simd, *a.offset(o.a_rows[i]));
                 for k in 0..P {
                     sums[i][k] = left.mul_add(right[k], sums[i][k]);
                 }

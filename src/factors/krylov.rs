@@ -1,16 +1,16 @@
 //! Leading eigenvectors of the Gram matrix, by block Lanczos with thick restarts.
 
-use ndarray::{Array2, ArrayRef2, ArrayView2, s};
+use ndarray::{Array2, ArrayRef2, ArrayView2, aview1, s};
 
-use super::count::{Count, Goal, Verdict};
+use super::count::{Goal, Verdict};
 use super::gram::Gram;
 use super::kernel::{add_scaled, add_thin, dot, padded_width, thin};
 use crate::error::{Error, Result};
-use crate::linalg::{product, symmetric_eigen};
+use crate::linalg::{add_product, as_faer, as_faer_mut, product, symmetric_eigen};
 use crate::parallel::Context;
 
-/// The block of a search whose number of factors is open.
-const OPEN_WIDTH: usize = 16;
+/// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
+const WIDTH: usize = 16;
 
 /// What a stage found.
 pub struct Found {
@@ -35,9 +35,8 @@ pub fn solve(
     guess: ArrayView2<f64>,
     context: Context,
 ) -> Result<Found> {
-    let mut reach = goal.reach().unwrap_or(goal.rank.min(2 * OPEN_WIDTH));
-    let fixed = matches!(goal.count, Count::UpTo(_));
-    let mut width = padded_width(if fixed { reach } else { reach.min(OPEN_WIDTH) });
+    let mut reach = goal.reach().unwrap_or(goal.rank.min(2 * WIDTH));
+    let mut width = padded_width(reach.min(WIDTH.max(reach / 4).max(guess.ncols())));
     while gram.size() > 2 * reach + 5 * width {
         // Starting from the columns' side makes every step the same for any order of the rows.
         let mut start = Array2::from_shape_fn((p, width), |(j, k)| noise(j * width + k));
@@ -100,22 +99,33 @@ fn iterate(
         let residuals: Vec<_> = residuals.columns().into_iter().map(|r| r.dot(&r).sqrt()).collect();
         let values = values.to_vec();
         let verdict = goal.judge(&values, &residuals, reach);
-        let excess = (0..verdict.take).map(|k| residuals[k] / (goal.tolerance * values[k].abs()));
-        let excess = excess.fold(0.0, f64::max);
+        // Adding its residual to a vector is a step of the power method, at no cost. That shrinks the
+        // error by the ratio of the eigenvalues left out to the vector's own.
+        let left_out =
+            values.get(verdict.take).map_or(f64::INFINITY, |x| x + residuals[verdict.take]);
+        let error =
+            |k: usize| residuals[k] / values[k].abs() * (left_out / values[k]).clamp(1e-4, 1.0);
+        let excess = (0..verdict.take).map(error).fold(0.0, f64::max) / goal.tolerance;
         // A block finds no more copies of a repeated eigenvalue than it has vectors.
-        let tied = |run: &[f64]| run[0] - run[width - 1] <= 1e-9 * run[0];
+        let tied = |run: &[f64]| run[0] - run[width - 1] <= 1e-6 * run[0];
         if verdict.too_narrow || (width < reach && values[..verdict.known].windows(width).any(tied))
         {
             return Ok(Outcome::Widen);
         }
         if verdict.settled && excess <= 1.0 {
-            let vectors = product(&basis.t(), &rotation.slice(s![.., ..verdict.take]));
+            let taken = rotation.slice(s![.., ..verdict.take]);
+            let mut vectors = product(&basis.t(), &taken);
+            let correction =
+                product(&coupling, &taken.slice(s![old.., ..])) / aview1(&values[..verdict.take]);
+            add_product(&mut vectors, 1.0, &block.t(), &correction);
             return Ok(Outcome::Done(found(&values, vectors, &verdict)));
         }
         let last = verdict.take.max(1) - 1;
         let steps = match values.get(width.max(last + width / 2)) {
-            Some(&beyond) => steps_needed(excess, values[last] / beyond.abs()),
-            None => 1.0,
+            Some(&beyond) if used > last + width => {
+                steps_needed(excess, values[last] / beyond.abs())
+            }
+            _ => 1.0,
         };
         if step >= 2 && gram.fits() && (steps * width as f64) > 1.5 * size as f64 {
             return Ok(Outcome::TooSlow);
@@ -196,12 +206,12 @@ fn gram_schmidt(rows: &mut Array2<f64>, least: f64, seed: usize) -> Array2<f64> 
 /// The transpose, in row-major order.
 fn turned(a: &Array2<f64>) -> Array2<f64> {
     let mut out = Array2::zeros((a.ncols(), a.nrows()));
-    crate::linalg::as_faer_mut(&mut out).copy_from(crate::linalg::as_faer(&a.t()));
+    as_faer_mut(&mut out).copy_from(as_faer(&a.t()));
     out
 }
 
 /// A fixed sequence of numbers that look random, between −1 and 1.
-fn noise(index: usize) -> f64 {
+pub(super) fn noise(index: usize) -> f64 {
     let mut bits = (index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
     bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);

@@ -14,3 +14,6 @@ pub use count::Count;
 pub use design::{Design, centred_product};
 pub use source::Data;
 pub use top::{Factors, choose_factors, fix_signs, refine_factors, signs, top_factors};
+
+#[cfg(test)]
+mod tests;

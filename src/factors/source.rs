@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::kernel::padded_width;
+use super::kernel::{padded_width, prefetch};
 use crate::error::Result;
 use crate::parallel::Context;
 use crate::simd::LANES;
@@ -272,7 +272,12 @@ impl<'a> Source<'a> {
         let mut total = Array2::zeros((if kept == Axis(0) { n } else { p }, width));
         for (range, part) in sums {
             let mut total = total.slice_mut(s![range, ..]);
-            total += &part.slice(s![.., ..width]);
+            let (total, part) = (total.as_slice_mut(), part.as_slice());
+            let (total, part) = total.zip(part).expect("row-major order");
+            let rows = total.chunks_exact_mut(width.max(1));
+            for (total, part) in rows.zip(part.chunks_exact(padded_width(width.max(1)))) {
+                total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+            }
         }
         Ok(total)
     }
@@ -311,6 +316,18 @@ fn read_typed<T: Copy + Into<f64>>(
     let x = x.slice(s![rows, span.columns.clone()]);
     for (k, line) in tile.values().chunks_exact_mut(stride).enumerate() {
         line[stride - LANES..].fill(0.0);
+        // Lines are too short for the processor to foresee the jump to the next.
+        let later = k + 2;
+        let later = match by_rows {
+            true if span.rows.start + later < source.dim().0 => {
+                source.row_in_data(span.rows.start + later) as isize * x.strides()[0]
+            }
+            true => 0,
+            false => later as isize * x.strides()[1],
+        };
+        for j in (0..length).step_by(64 / size_of::<T>()) {
+            prefetch(x.as_ptr().wrapping_offset(later).wrapping_add(j));
+        }
         let line = &mut line[..length];
         if by_rows {
             let row = x.row(source.row_in_data(span.rows.start + k));

@@ -176,6 +176,7 @@ fn complete(
 ) -> Result<(Array2<f64>, Array2<f64>)> {
     if Gram::new(x).on_rows() {
         x.remove_covariates(&mut vectors);
+        vectors = orthonormal_in_order(&vectors)?;
         let image = x.transposed_times(&vectors, context)?;
         if !removed {
             return Ok((vectors, image));

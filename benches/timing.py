@@ -1,0 +1,53 @@
+"""Small helpers that the benchmarks share."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# OpenBLAS keeps its threads spinning for about 80 ms after a product.
+_SETTLE_SECONDS = 0.12
+
+
+def seconds(job: Callable[[], object], budget: float = 0.3) -> float:
+    """Return the median time of `job`, which is repeated for about `budget` seconds."""
+    time.sleep(_SETTLE_SECONDS)
+    times: list[float] = []
+    while sum(times) < budget or (len(times) < 3 and sum(times) < 4 * budget):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return statistics.median_low(times)
+
+
+def yardstick(x: NDArray[Any]) -> float:
+    """Return the time of NumPy's centring, ``X @ X.T`` and ``eigh``."""
+
+    def job() -> object:
+        centred = x - x.mean(axis=0)
+        return np.linalg.eigh(centred @ centred.T)
+
+    return seconds(job)
+
+
+def peak_bytes(setup: str, job: str) -> int:
+    """Return the peak memory of a new interpreter that runs both pieces of code (Linux)."""
+    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    command = [sys.executable, "-c", "\n".join([setup, job, report])]
+    return 1024 * int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+
+
+def show(duration: float) -> str:
+    return f"{duration:.3g} s" if duration >= 0.9995 else f"{1000 * duration:.3g} ms"
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    """Print a row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print("|" + "---|" * len(cells))
