@@ -1,8 +1,13 @@
 """Regress one response on thousands of correlated variables, through factors and any link."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from factorindex import datasets
 from factorindex._core import __version__
 from factorindex._fit import ConvergenceWarning, fit
+from factorindex._load import load
+from factorindex._many import fit_many
 from factorindex._search import Candidate
 from factorindex.bandwidths import BandwidthSearch
 from factorindex.bootstrap import Bootstrap
@@ -25,5 +30,19 @@ __all__ = [
     "datasets",
     "factor_analysis",
     "fit",
+    "fit_many",
+    "load",
     "marginal_regression",
 ]
+
+# These need an extra, so they load on first use and stay out of `import *`.
+if TYPE_CHECKING:
+    from factorindex.estimator import FactorIndexRegressor as FactorIndexRegressor
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "FactorIndexRegressor":
+            return importlib.import_module("factorindex.estimator").FactorIndexRegressor
+        if name in ("eqtl", "plot"):
+            return importlib.import_module(f"factorindex.{name}")
+        raise AttributeError(f"module 'factorindex' has no attribute {name!r}")

@@ -15,6 +15,8 @@ from factorindex._model import Model
 from factorindex._projection import Projection
 from factorindex._search import Candidate
 from factorindex._selection import check_level, significant
+from factorindex._storage import PathLike, write
+from factorindex._table import Columns, effects_table
 from factorindex._threads import thread_count
 from factorindex._types import Floats, Integers
 from factorindex.bandwidths import BandwidthSearch
@@ -222,6 +224,21 @@ class Fit:
     def summary(self, top: int = 10) -> Summary:
         """Return the model's facts and its `top` variables, as a table to print or display."""
         return summarize(self, top)
+
+    def table(self, level: float = 0.95) -> Columns:
+        """Return each variable's results as columns for `pandas.DataFrame` or `polars.DataFrame`.
+
+        They are variable, effect, effect_se, lower and upper (the interval at `level`), pvalue and
+        qvalue (Benjamini and Hochberg). With several indices, the middle four end in _1, _2, ...
+        """
+        return effects_table(self, level)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, whole or not at all, for `factorindex.load`.
+
+        The file holds each training sample's factors, indices and y, but not X.
+        """
+        write(self, path)
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", not converged"
