@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaincc
 
 from factorindex import _core
-from factorindex._response import Response, normal_scores, rank, standardize
+from factorindex._response import Ranking, Response, normal_scores, rank, standardize
 from factorindex._types import Floats
 
 _MAX_PRODUCTS = 96
@@ -24,8 +24,7 @@ def association_pvalue(
     factors: Floats, basis: Floats, y: Floats, response: Response, threads: int
 ) -> float:
     """`factors` is (q, n), `basis` spans the covariates, and `y` still has their part."""
-    (q, n), free = factors.shape, len(basis) - basis.shape[1] - 1
-    stretch, ranking, level = np.ones(n), response.ranking, response.scores
+    stretch, ranking, level = np.ones(len(y)), response.ranking, response.scores
     if basis.size:
         # A sample with high leverage has small residuals in both X and y, which is no association.
         stretch = np.maximum(1 - np.square(basis).sum(axis=1), 0.01) ** -0.5
@@ -34,15 +33,44 @@ def association_pvalue(
             residuals = (response.values - response.values.mean()) * stretch
             ranking = rank(residuals, 1e-11 * float(np.ptp(residuals)))
         level = normal_scores(ranking.ranks())
+    return _combined(factors, basis, stretch, ranking, level, threads)
+
+
+def residual_pvalue(factors: Floats, directions: Floats, residuals: Floats, threads: int) -> float:
+    """The same test of a model's residuals, against all that is not a function of its indices."""
+    rotation = np.linalg.qr(directions, mode="complete")[0]
+    n, ranking = len(residuals), rank(residuals)
+    rotated, level = np.einsum("qk,qn->kn", rotation, factors), normal_scores(ranking.ranks())
+    return _combined(
+        rotated, np.empty((n, 0)), np.ones(n), ranking, level, threads, directions.shape[1]
+    )
+
+
+def _combined(
+    factors: Floats,
+    basis: Floats,
+    stretch: Floats,
+    ranking: Ranking,
+    level: Floats,
+    threads: int,
+    known: int = 0,
+) -> float:
+    """The first `known` factors count only in their products with the others."""
+    (q, n), free = factors.shape, len(basis) - basis.shape[1] - 1
     scores = _orthonormal([level, normal_scores(rank(np.abs(ranking.ranks())).ranks())], basis)
     plain = len(ranking.levels) == n and not basis.size
     skews = [None if plain else _skew(score) for score in scores]
-    pairs = _pairs(q, min(_MAX_PRODUCTS, (free - q) // 3))
+    pairs = _pairs(q, min(_MAX_PRODUCTS, (free - q) // 3), known)
     with_shape = any(skew is not None for skew in skews)
     regressions = _core.regress_scores(
         factors, (basis, stretch), pairs, scores, with_shape, threads
     )
     tests, unexplained = [], [1.0] * len(scores)
+    if known:
+        by_known = np.square(np.einsum("kn,sn->sk", factors[:known], scores)).sum(axis=1) / n
+        k, explained, own, sums = regressions[0]
+        regressions[0] = k - known, list(explained - by_known), own, sums
+        unexplained, free = list(1 - by_known), free - known
     for (k, explained, own, sums), shares in zip(regressions, _SHARES, strict=True):
         for s, skew in enumerate(skews):
             if 0 < k < free and (left := unexplained[s]) > 1e-10:
@@ -74,10 +102,11 @@ def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:
     return np.array(kept).reshape(len(kept), len(basis))
 
 
-def _pairs(q: int, most: int) -> list[tuple[int, int]]:
-    """The squares, and then the products of the leading factors."""
-    pairs = [(a, a) for a in range(q)] + [(a, b) for a in range(min(q, 16)) for b in range(a)]
-    return pairs[: max(most, 0)]
+def _pairs(q: int, most: int, known: int) -> list[tuple[int, int]]:
+    """The squares, the products with the first factor, and those of the next few."""
+    pairs = [(a, a) for a in range(q)] + [(a, 0) for a in range(1, q)]
+    pairs += [(a, b) for a in range(min(q, 16)) for b in range(1, a)]
+    return [pair for pair in pairs if pair[0] >= known][: max(most, 0)]
 
 
 def _skew(score: Floats) -> float | None:

@@ -16,6 +16,8 @@ from factorindex._types import Floats, Integers
 _BINS = 128
 _BINS_AT_ONCE = 16
 _ROWS_AT_ONCE = 1 << 17
+# The power with which the density falls beyond the training values.
+_TAIL = 4.0
 
 
 class Distribution:
@@ -96,7 +98,11 @@ class Distribution:
             rows = slice(first, first + _ROWS_AT_ONCE)
             masses = self._masses(indices[:, rows], ends, threads)
             out[rows] = masses[bins[rows], np.arange(masses.shape[1])]
-        return np.where((edges[0] <= values) & (values <= edges[-1]), out / np.diff(edges)[bins], 0)
+        out = np.where(values < edges[0], 0, out / np.diff(edges)[bins])
+        # One more sample's mass lies above the highest value, unless y is binary.
+        tail, width = (len(levels) > 2) / (ends[-1] + 1), edges[-1] - edges[-2]
+        above = tail / width * 0.5 ** ((values - edges[-1]).clip(0) / width + 0.5)
+        return np.where(values > edges[-1], above, (1 - tail) * out)
 
     def _to_scores(self, values: Floats) -> tuple[Floats, Floats]:
         """A smooth increasing map from values to their normal scores, and its slope."""
@@ -114,7 +120,12 @@ class Distribution:
         second, third = 3 / gaps[k] - 2 * left - right, left + right - 2 / gaps[k]
         slope = left + t * (2 * second + 3 * t * third)
         score = steps[k] + width * t * (left + t * (second + t * third))
-        return score + slope * (values - inside).clip(-1e100, 1e100), slope
+        # Past the last knot the score grows slowly enough to leave a tail like Student's.
+        pull = np.abs(score) * slope * np.abs(values - inside).clip(max=1e100) / _TAIL
+        far = np.sign(score) * np.sqrt(score**2 + 2 * _TAIL * np.log1p(pull))
+        return far, slope * np.divide(
+            score, far * (1 + pull), where=pull > 0, out=np.ones(len(far))
+        )
 
 
 def _sums(sources: Floats, targets: Floats, weights: Floats, threads: int) -> Floats:

@@ -8,12 +8,12 @@ import numpy as np
 from factorindex import _core, bandwidths
 from factorindex._distribution import Distribution
 from factorindex._model import Curves
-from factorindex._response import Response
+from factorindex._response import Response, standardize
 from factorindex._search import Draft
 from factorindex._types import Floats
 
 # How far past the training indices the mean goes on as a line, in standard deviations.
-_REACH = 10.0
+_REACH = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,9 @@ class Link:
     mean_bandwidths: Floats
     # The share of the fitted curve's departure from the mean of y that a prediction keeps.
     trust: float
-    # With curves, the errors round them are taken to be alike at all indices.
+    # The share of the local line that is kept: all of it, unless it only corrects the curves.
+    correction: float
+    # With curves, the local line and the distribution are those of the standardised errors.
     curves: Curves | None
     # For the density of y's scores given the indices; empty where the indices play no part.
     smoothing: tuple[float, ...]
@@ -39,11 +41,13 @@ class Link:
 
     def mean(self, indices: Floats, threads: int) -> Floats:
         targets, near = self._within(indices, _REACH), self._within(indices, 0.0)
-        level = float(self.values.mean())
-        y = self.values - level
-        fitted = _core.local_linear(self.indices, y, near, self.mean_bandwidths, threads)
-        slopes = np.einsum("dn,n->d", self.indices, y) / len(y)
-        fitted = level + self.trust * (fitted + np.einsum("dm,d->m", targets - near, slopes))
+        errors, level = self._errors(threads), float(self.values.mean())
+        fitted = _core.local_linear(self.indices, errors, near, self.mean_bandwidths, threads)
+        if self.curves is None:
+            slopes = np.einsum("dn,n->d", self.indices, errors - level) / len(errors)
+            fitted += np.einsum("dm,d->m", targets - near, slopes)
+        location, spread = _adjustment(self.curves, targets, threads)
+        fitted = level + self.trust * (location + spread * self.correction * fitted - level)
         low, high = self.values.min(), self.values.max()
         if self.is_discrete:
             # A probability stays one, and a count stays above the least count.
@@ -52,12 +56,12 @@ class Link:
         return np.asarray(self.centre + self.unit * fitted)
 
     def quantiles(self, indices: Floats, levels: Floats, threads: int) -> Floats:
-        location, spread = self._adjustment(self._within(indices, _REACH), threads)
+        location, spread = _adjustment(self.curves, self._within(indices, _REACH), threads)
         errors = self._distribution(threads).quantiles(self._within(indices, 0.0), levels, threads)
         return np.asarray(self.centre + self.unit * (location[:, None] + spread[:, None] * errors))
 
     def density(self, indices: Floats, y: Floats, threads: int) -> Floats:
-        location, spread = self._adjustment(self._within(indices, _REACH), threads)
+        location, spread = _adjustment(self.curves, self._within(indices, _REACH), threads)
         with np.errstate(over="ignore"):
             errors = ((y - self.centre) / self.unit - location) / spread
         density = self._distribution(threads).density(self._within(indices, 0.0), errors, threads)
@@ -68,18 +72,28 @@ class Link:
         low, high = self.indices.min(axis=1) - reach, self.indices.max(axis=1) + reach
         return np.ascontiguousarray((indices * self.signs).clip(low, high).T)
 
-    def _adjustment(self, indices: Floats, threads: int) -> tuple[Floats, Floats]:
-        if self.curves is None:
-            return np.zeros(indices.shape[1]), np.ones(indices.shape[1])
-        location = _core.curve_values(self.curves, indices, threads)[0]
-        # Carried on as a line, the log spread would soon overflow.
-        inside = indices.clip(self.curves.ends[:, :1], self.curves.ends[:, 1:])
-        return location, np.exp(_core.curve_values(self.curves, inside, threads)[1])
+    def _errors(self, threads: int) -> Floats:
+        return _errors(self.curves, self.indices, self.values, threads)
 
     def _distribution(self, threads: int) -> Distribution:
-        location, spread = self._adjustment(self.indices, threads)
-        errors = (self.values - location) / spread
-        return Distribution(self.indices, errors * self.inflation, self.smoothing)
+        return Distribution(self.indices, self._errors(threads) * self.inflation, self.smoothing)
+
+
+def _adjustment(curves: Curves | None, indices: Floats, threads: int) -> tuple[Floats, Floats]:
+    """The location and the spread of y at each of the indices."""
+    if curves is None:
+        return np.zeros(indices.shape[1]), np.ones(indices.shape[1])
+    location, log_spread = _core.curve_values(curves, indices, threads)
+    # Carried on as a line, the log spread would soon overflow.
+    inside = indices.clip(curves.ends[:, :1], curves.ends[:, 1:])
+    if len(beyond := (inside != indices).any(axis=0).nonzero()[0]):
+        log_spread[beyond] = _core.curve_values(curves, inside[:, beyond], threads)[1]
+    return location, np.exp(log_spread)
+
+
+def _errors(curves: Curves | None, indices: Floats, values: Floats, threads: int) -> Floats:
+    location, spread = _adjustment(curves, indices, threads)
+    return (values - location) / spread
 
 
 def make_link(
@@ -92,26 +106,39 @@ def make_link(
     threads: int,
 ) -> Link:
     n, spent = indices.shape[1], draft.directions.size
-    search = bandwidths.for_mean(indices, response.seen_by("paper"), threads)
-    # The directions were fitted to the same samples, so James and Stein's rule shrinks the curve.
-    error = math.exp(-2 * search.value / n)
-    trust = max(1 - spent * error / max(n * (1 - error), 1e-9), 0.0)
     evidence = _evidence(association_pvalue, draft.candidate.criterion, spent)
     smoothing, inflation = draft.smoothing, 1.0
     if evidence < 0.5:
         curves, smoothing = None, ()
-    elif curves is not None:
+    errors = _errors(curves, indices, response.values, threads)
+    search = bandwidths.for_mean(indices, standardize(errors), curves is not None, threads)
+    # The directions were fitted to the same samples, so James and Stein's rule shrinks the curve.
+    explained = 2 * (search.value if curves is None else draft.candidate.log_likelihood)
+    trust, correction = _shrinkage(spent, n * math.expm1(min(explained / n, 100))), 1.0
+    if curves is not None:
+        # Skewed errors have a mean, and a misfit leaves a trend; all else is noise to shrink away.
+        signal = n * float(errors.mean() ** 2 / max(errors.var(), 1e-300)) + 2 * search.value
+        correction = _shrinkage(2 * len(indices) + 2, signal)
         spent_in_all = min(spent + draft.freedom - 2, n / 2)
         inflation = math.sqrt((n + spent_in_all) / (n - spent_in_all))
-    parts = (
-        indices,
-        signs,
-        response.values,
-        response.ranking.is_discrete,
-        np.array(search.best),
-        trust * evidence,
+    return Link(
+        centre=response.centre,
+        unit=response.unit,
+        indices=indices,
+        signs=signs,
+        values=response.values,
+        is_discrete=response.ranking.is_discrete,
+        mean_bandwidths=np.array(search.best),
+        trust=trust * evidence,
+        correction=correction,
+        curves=curves,
+        smoothing=smoothing,
+        inflation=inflation,
     )
-    return Link(response.centre, response.unit, *parts, curves, smoothing, inflation)
+
+
+def _shrinkage(freedom: int, statistic: float) -> float:
+    return 1 - freedom / max(statistic, freedom)
 
 
 def _evidence(pvalue: float, criterion: float, spent: int) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from factorindex import _core, bandwidths
+from factorindex._association import residual_pvalue
 from factorindex._model import Curves, Limits, Model, Sample
 from factorindex._options import MAX_INDICES, MOMENT_METHODS, Options
 from factorindex._response import Response, rank
@@ -15,6 +16,8 @@ from factorindex.bandwidths import Bandwidths, BandwidthSearch
 # A draft only has to be good enough to compare and to start from.
 _DRAFT: Limits = (0.03, 12)
 _SLICES = 10
+# A search for one more index finds chance patterns too, so it needs this much evidence to begin.
+_NOTHING_LEFT = 0.1
 # Beyond this, trying a third index would take a hundred times as long as the rest of the fit.
 _MAX_SAMPLES_TO_TRY_THREE = 5000
 
@@ -33,12 +36,16 @@ class Candidate:
         The gain over no dependence, out of sample but for the directions.
     criterion : float
         That, less ``d * (q - d + 1) * log(n) / 2``.
+    leftover_pvalue : float or None
+        The association test of what this many indices leave unexplained. Above 0.1, no more are
+        tried. None if no more could be.
     """
 
     n_indices: int
     density: str
     log_likelihood: float
     criterion: float
+    leftover_pvalue: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,8 @@ class Search:
             if wanted and d < wanted:
                 continue
             drafts = self._drafts(known, d)
+            if d < most:
+                drafts = self._with_leftover(drafts)
             winner = max(drafts, key=lambda draft: draft.candidate.criterion + _favour(draft))
             # Only the density of ranks goes beyond two indices, so compare like with like.
             rivals = [c for c in compared if d <= 2 or c.density == "ranks"]
@@ -85,10 +94,30 @@ class Search:
             if rivals and winner.candidate.criterion <= max(c.criterion for c in rivals):
                 break
             best = winner
+            if (winner.candidate.leftover_pvalue or 0) > _NOTHING_LEFT:
+                break
             if self.options.method == "likelihood":
                 known = winner.directions
         assert best is not None
         return self._finish(best), tuple(compared)
+
+    def _with_leftover(self, drafts: list[Draft]) -> list[Draft]:
+        """Test whether anything is left for another index to explain."""
+        last = drafts[-1]
+        if last.model.residuals is not None:
+            residuals = last.model.residuals[0]
+        else:
+            scores, widths = self.response.scores, np.array(last.smoothing[:-1])
+            indices = np.einsum("qd,qn->dn", last.directions, self.factors)
+            residuals = scores - _core.local_linear(indices, scores, indices, widths, self.threads)
+        # With no noise, what is left is the spline's own error.
+        exact = last.model.residuals is not None and np.median(np.abs(residuals)) < 0.2
+        pvalue = (
+            1.0
+            if exact
+            else residual_pvalue(self.factors, last.directions, residuals, self.threads)
+        )
+        return [replace(x, candidate=replace(x.candidate, leftover_pvalue=pvalue)) for x in drafts]
 
     def _next_index(self, known: Floats) -> Floats:
         n, d = self.factors.shape[1], known.shape[1] + 1

@@ -75,11 +75,14 @@ def for_errors(residuals: Floats, path: str, threads: int) -> BandwidthSearch:
     )
 
 
-def for_mean(indices: Floats, y: Floats, threads: int) -> BandwidthSearch:
-    """Cross-validate the local-linear regression of y, which has unit variance."""
+def for_mean(indices: Floats, y: Floats, adjusted: bool, threads: int) -> BandwidthSearch:
+    """Cross-validate the local-linear regression of y, which has unit variance.
+
+    An adjusted y has little curve left in it, so that search starts wide.
+    """
     d, n = indices.shape
-    start = 1.3 * float(n) ** (-1 / (d + 4))
-    ladder = Ladder((start,) * d, 1.8, start / (12 if d == 1 else 4), 4)
+    rate = 1.3 * float(n) ** (-1 / (d + 4))
+    ladder = Ladder((2.5 if adjusted else rate,) * d, 1.8, rate / (12 if d == 1 else 4), 2.4)
     return _search(_core.mean_bandwidths(indices, y, ladder, threads))
 
 

@@ -73,6 +73,8 @@ def _facts(fit: "Fit") -> tuple[tuple[str, str], ...]:
     covariates = f", {choices.n_covariates} covariates" if choices.n_covariates else ""
     tried = sorted({candidate.n_indices for candidate in choices.candidates})
     how = f" (best of {tried[0]} to {tried[-1]})" if len(tried) > 1 else ""
+    if not how and choices.candidates[0].leftover_pvalue is not None:
+        how = " (no sign of another)"
     found = f"{len(fit.select())} by Bonferroni, {len(fit.select(correction='bh'))} by FDR, at 5%"
     return (
         ("Method", f"{fit.method}, {'converged' if fit.converged else 'not converged'}"),

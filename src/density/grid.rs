@@ -327,7 +327,7 @@ vectorized! {
             };
         }
         cases!((1, 0, 0) (1, 1, 1) (1, 1, 2) (2, 0, 0) (2, 1, 1) (2, 1, 2) (2, 2, 1) (2, 2, 2)
-            (3, 0, 0) (3, 2, 1) (3, 2, 2))
+            (3, 0, 0) (3, 2, 1) (3, 2, 2) (3, 3, 1) (3, 3, 2))
     }
 }
 
@@ -372,15 +372,18 @@ fn read_on<S: Simd, const D: usize, const AXES: usize, const ORDER: usize>(
                 }
             }
         }
-        // The orders along the first two axes, in the numbering of `Derivatives`.
-        let wanted: &[[usize; 2]] = match AXES {
-            2 => &[[0, 0], [1, 0], [0, 1], [2, 0], [1, 1], [0, 2]],
-            _ => &[[0, 0], [1, 0], [2, 0]],
-        };
-        for (slot, &[first, second]) in wanted.iter().enumerate() {
-            if first + second <= ORDER {
-                let [j, k, l] = [[0, 0, first], [0, first, second], [first, second, 0]][D - 1];
-                out[slot][i] = (sums[j][k] * stencils[0][l]).sum();
+        // A macro, since a closure would be compiled without the chosen instructions.
+        macro_rules! derivative {
+            ($slot:expr, $($axis:expr),*) => {{
+                let order = |place: usize| 0 $(+ usize::from($axis + 3 - D == place))*;
+                out[$slot][i] = (sums[order(0)][order(1)] * stencils[0][order(2)]).sum();
+            }};
+        }
+        out[0][i] = (sums[0][0] * stencils[0][0]).sum();
+        for a in 0..AXES {
+            derivative!(1 + a, a);
+            for b in 0..(a + 1) * (ORDER / 2) {
+                derivative!(Derivatives { axes: AXES, order: ORDER }.second(a, b), a, b);
             }
         }
     }

@@ -169,7 +169,7 @@ mod tests {
 
     #[test]
     fn both_paths_match_a_scalar_loop_with_outliers() {
-        for (rows, axes) in [(1, 1), (2, 1), (2, 2), (3, 2), (4, 3)] {
+        for (rows, axes) in [(1, 1), (2, 1), (2, 2), (3, 2), (3, 3), (4, 3)] {
             let mut points = scatter(rows, 101, 5.0);
             points[[0, 3]] = 1e7;
             points[[0, 4]] = 1e7 + 0.5;

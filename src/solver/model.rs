@@ -44,9 +44,6 @@ pub struct Solution<'a> {
     pub solved: Option<Solved<'a>>,
 }
 
-/// U3 counts as solved when ‖U3‖²/2n is below this, times the tolerance.
-const ROOT: f64 = 1e-2;
-
 impl Model {
     pub fn solve<'a>(
         &self,
@@ -88,8 +85,7 @@ impl Model {
             }
             Self::Paper(bandwidths) => {
                 let equation = paper::Equation::new(sample, bandwidths, context)?;
-                let mut top = maximize(&equation, chart, limits, context)?;
-                top.converged &= -top.value < ROOT * limits.tolerance;
+                let top = equation.solve(chart, limits, context)?;
                 top.map(|chart| Solution { chart, solved: Some(Solved::Paper(equation)) })
             }
             Self::Sfadr(bandwidths) => {

@@ -96,7 +96,9 @@ pub fn maximize<O: Objective>(
         let gain = 0.5 * step.dot(&here.gradient);
         let trial = objective.moved(&point, &step)?;
         let small = here.angle(&step) < limits.tolerance && gain < 10.0 * limits.tolerance;
-        if small && damping <= LEAST_DAMPING {
+        // Without noise the likelihood can rise for ever along the curves, with the directions exact.
+        let exact = here.angles > 0 && here.angle(&step) < 1e-6 * limits.tolerance;
+        if (small && damping <= LEAST_DAMPING) || (exact && damping < 1.0) {
             return Ok(Maximum { point: trial, value: here.value + gain, converged: true, steps });
         }
         let there = objective.expand(&trial, context)?;

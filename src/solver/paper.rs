@@ -1,14 +1,14 @@
 //! The paper's equation U3, Σ_i h_i ⊗ ∂ log f̂(y_i | v)/∂v = 0, with f̂ held fixed in the derivative.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView2};
 
 use super::Sample;
 use super::chart::{self, Chart};
-use super::newton::{Expansion, Objective};
+use super::newton::{Expansion, Limits, Maximum};
 use super::sandwich::Influence;
 use crate::density::conditional::{Conditional, Level};
 use crate::error::Result;
-use crate::linalg::{map_eigenvalues, product};
+use crate::linalg::{map_eigenvalues, product, symmetric_eigen};
 use crate::parallel::Context;
 
 pub struct Equation<'a> {
@@ -37,10 +37,8 @@ impl<'a> Equation<'a> {
     /// Theorem 2: the covariance is the inverse of the summed outer products of the terms.
     pub fn influence(&self, chart: &Chart, context: Context) -> Result<Influence> {
         let Linearized { curvature, terms, .. } = self.linearize(chart, context)?;
-        let invert = |a: &Array2<f64>| map_eigenvalues(a, |x| x.max(1e-12).recip());
-        let parts = product(&invert(&product(&terms, &terms.t()))?, &terms);
-        let inverse = product(&invert(&product(&curvature.t(), &curvature))?, &curvature.t());
-        Ok(Influence::new(chart, &parts, inverse))
+        let parts = pseudo_inverse(&terms.reversed_axes())?;
+        Ok(Influence::new(chart, &parts, pseudo_inverse(&curvature)?))
     }
 
     fn linearize(&self, chart: &Chart, context: Context) -> Result<Linearized> {
@@ -54,19 +52,37 @@ impl<'a> Equation<'a> {
         let terms = Array2::from_shape_fn((angles, indices.ncols()), term);
         Ok(Linearized { residuals: linear.gradient, curvature: linear.curvature, terms })
     }
+
+    /// Follows U3 as a flow, by implicit steps that become Newton's near a root.
+    ///
+    /// The equation has no objective, and descent on ‖U3‖ stalls in dips that are not roots.
+    pub fn solve(
+        &self,
+        mut chart: Chart,
+        limits: Limits,
+        context: Context,
+    ) -> Result<Maximum<Chart>> {
+        let (mut radius, mut last) = (0.1, Array2::zeros(chart.directions.raw_dim()));
+        for steps in 1..=limits.steps {
+            let Linearized { residuals, mut curvature, .. } = self.linearize(&chart, context)?;
+            let lowest = symmetric_eigen(&((&curvature + &curvature.t()) / 2.0))?.0.last().copied();
+            let size = residuals.dot(&residuals).sqrt();
+            let damping = (size / radius - lowest.unwrap_or(0.0)).max(0.0);
+            curvature.diag_mut().mapv_inplace(|x| x + damping);
+            let step = pseudo_inverse(&curvature)?.dot(&residuals);
+            let tangent = chart.tangent(&step);
+            chart = chart.moved(&step)?;
+            if damping == 0.0 && step.dot(&step).sqrt() < limits.tolerance {
+                return Ok(Maximum { point: chart, value: 0.0, converged: true, steps });
+            }
+            let turned_back = (&tangent * &last).sum() < 0.0;
+            (radius, last) =
+                (if turned_back { radius / 2.0 } else { (1.2 * radius).min(0.1) }, tangent);
+        }
+        Ok(Maximum { point: chart, value: 0.0, converged: false, steps: limits.steps })
+    }
 }
 
-impl Objective for Equation<'_> {
-    type Point = Chart;
-
-    /// The value is −‖U3‖²/2n, so that a root has value zero.
-    fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
-        let Linearized { residuals, curvature, .. } = self.linearize(chart, context)?;
-        let root_n = (self.factors.ncols() as f64).sqrt();
-        Ok(Expansion::least_squares(&(residuals / root_n), &(curvature / -root_n)))
-    }
-
-    fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {
-        chart.moved(step)
-    }
+fn pseudo_inverse(a: &Array2<f64>) -> Result<Array2<f64>> {
+    Ok(product(&map_eigenvalues(&product(&a.t(), a), |x| x.max(1e-12).recip())?, &a.t()))
 }

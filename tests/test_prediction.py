@@ -1,0 +1,103 @@
+"""Means, quantiles and densities against the known conditional distribution."""
+
+import factorindex as fi
+import numpy as np
+import pytest
+from factorindex.datasets import factor_design
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+
+def split(link, n=600, seed=0, method="likelihood", **options):
+    data = factor_design(n + 1000, 60, link=link, **{"x_noise": 0.2, "rng": seed, **options})
+    return (
+        fi.fit(data.X[:n], data.y[:n], method=method),
+        data.X[n:],
+        data.y[n:],
+        data.indices[n:, 0],
+    )
+
+
+@pytest.mark.parametrize("method", ["likelihood", "dr"])
+def test_the_mean_follows_a_curved_link(method):
+    fit, x, _, index = split("square", method=method)
+    assert np.mean((fit.predict(x) - index**2) ** 2) < (0.02 if method == "likelihood" else 0.15)
+
+
+@pytest.mark.parametrize("method", ["likelihood", "sir"])
+def test_quantiles_and_density_follow_the_spread(method):
+    fit, x, y, index = split("variance", n=2000, method=method, noise=1)
+    levels, spread = np.array([0.1, 0.5, 0.9]), np.exp(index / 2)
+    errors = fit.predict_quantiles(x, levels) / spread[:, None] - norm.ppf(levels)
+    assert np.abs(errors).mean() < 0.15
+    assert np.mean(norm.logpdf(y, scale=spread) - np.log(fit.predict_density(x, y))) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("link", "method"), [("linear", "likelihood"), ("ratio", "likelihood"), ("exponential", "sir")]
+)
+def test_intervals_cover_and_densities_integrate_to_one(link, method):
+    fit, x, y, _ = split(link, method=method)
+    lower, upper = fit.predict_quantiles(x, [0.05, 0.95]).T
+    assert 0.86 < np.mean((lower < y) & (y < upper)) < 0.94
+    grid = np.linspace(-30, 30, 6001)
+    for row in x[:3]:
+        density = fit.predict_density(np.tile(row, (len(grid), 1)), grid)
+        assert np.trapezoid(density, grid) == pytest.approx(1, abs=2e-3)
+        assert (density > 0).all()
+
+
+def test_a_binary_response_gets_probabilities():
+    fit, x, _, index = split("binary", noise=1)
+    chance, ones = fit.predict(x), np.ones(len(x))
+    assert ((chance >= 0) & (chance <= 1)).all()
+    assert np.abs(chance - norm.cdf(index)).mean() < 0.06
+    assert_allclose(fit.predict_density(x, ones) + fit.predict_density(x, 0 * ones), 1)
+    assert np.abs(fit.predict_density(x, ones) - norm.cdf(index)).mean() < 0.07
+    assert set(fit.predict_quantiles(x, [0.2, 0.8]).ravel()) == {0, 1}
+
+
+def test_counts_get_whole_quantiles_and_probabilities():
+    fit, x, _, _ = split("count")
+    quantiles = fit.predict_quantiles(x, [0.1, 0.5, 0.9])
+    assert_allclose(quantiles, quantiles.round(), atol=1e-12)
+    assert (np.diff(quantiles, axis=1) >= 0).all()
+    total = sum(fit.predict_density(x, np.full(len(x), k)) for k in range(40))
+    assert_allclose(total, 1, atol=0.02)
+    assert (fit.predict(x) >= -1e-12).all()
+
+
+@pytest.mark.parametrize(("n", "q"), [(40, 4), (100, 10), (300, 6)])
+def test_without_signal_the_prediction_is_about_the_mean(n, q):
+    ratios = []
+    for seed in range(25):
+        fit, x, y, _ = split("none", n=n, seed=seed, n_factors=q)
+        ratios.append(np.mean((fit.predict(x) - y) ** 2) / np.mean((fit.response.mean() - y) ** 2))
+    assert np.mean(ratios) < 1.03
+
+
+@pytest.mark.parametrize("link", ["square", "binary", "mean_variance"])
+def test_predictions_stay_bounded_far_from_the_data(link):
+    fit, x, y, _ = split(link, n=300)
+    far = x[:50] * 1e100
+    assert np.abs(fit.predict(far)).max() < 20 * np.ptp(y)
+    assert np.isfinite(fit.predict_quantiles(far, [0.01, 0.99])).all()
+    assert np.isfinite(fit.predict_density(far, np.full(50, 1e300))).all()
+
+
+def test_a_prediction_does_not_depend_on_the_other_rows():
+    fit, x, y, _ = split("sine", n=2000, method="sir")
+    assert_allclose(fit.predict(x[:1]), fit.predict(x)[:1], atol=1e-4)
+    assert_allclose(fit.predict_density(x[:1], y[:1]), fit.predict_density(x, y)[:1], rtol=1e-4)
+    assert fit.predict(x[:0]).shape == fit.predict_density(x[:0], y[:0]).shape == (0,)
+    assert fit.predict_quantiles(x[:0], [0.5]).shape == (0, 1)
+
+
+def test_bad_requests_name_their_cause():
+    fit, x, y, _ = split("linear", n=100)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        fit.predict_quantiles(x, [5, 95])
+    with pytest.raises(ValueError, match="59 columns"):
+        fit.predict(x[:, 1:])
+    with pytest.raises(ValueError, match="999 rows"):
+        fit.predict_density(x, y[1:])
