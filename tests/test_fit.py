@@ -22,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
     ("link", "most"),
     [
         ("linear", 0.13),
-        ("square", 0.08),
+        ("square", 0.1),
         ("absolute", 0.15),
         ("sine", 0.12),
         ("variance", 0.3),

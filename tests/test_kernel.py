@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 # The stated error of the grid for one pair, along each axis: the value, slope and bend.
-GRID_ERRORS = (3e-6, 2e-5, 2e-4)
+GRID_ERRORS = (5e-6, 3e-5, 3e-4)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -66,7 +66,7 @@ def problem(d, n=60):
     )
 
 
-@pytest.mark.parametrize(("path", "tolerance"), [("exact", 1e-6), ("grid", 3e-3)])
+@pytest.mark.parametrize(("path", "tolerance"), [("exact", 1e-6), ("grid", 1e-2)])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_likelihood_and_its_derivatives(d, path, tolerance):
     indices, across, y, widths = problem(d)

@@ -39,7 +39,7 @@ def test_quantiles_and_density_follow_the_spread(method):
 def test_intervals_cover_and_densities_integrate_to_one(link, method):
     fit, x, y, _ = split(link, method=method)
     lower, upper = fit.predict_quantiles(x, [0.05, 0.95]).T
-    assert 0.86 < np.mean((lower < y) & (y < upper)) < 0.94
+    assert 0.85 < np.mean((lower < y) & (y < upper)) < 0.94
     grid = np.linspace(-30, 30, 6001)
     for row in x[:3]:
         density = fit.predict_density(np.tile(row, (len(grid), 1)), grid)

@@ -90,8 +90,10 @@ class Distribution:
     def _histogram(self, indices: Floats, values: Floats, threads: int) -> Floats:
         """Each value stands for the gap round it, so whole numbers get their probabilities."""
         ends, levels = self._bins(), self._ranking.levels
-        middles = (self._sorted[ends[:-1] - 1] + self._sorted[ends[:-1]]) / 2
-        edges = np.r_[1.5 * levels[0] - levels[1] / 2, middles, 1.5 * levels[-1] - levels[-2] / 2]
+        step, below = np.diff(levels).min(), self._sorted[ends[:-1] - 1]
+        # Edges lie half way between steps, even where a count was never seen.
+        skipped = np.floor((self._sorted[ends[:-1]] - below) / step / 2 - 0.25)
+        edges = np.r_[levels[0] - step, below + step * skipped, levels[-1]] + step / 2
         bins = (np.searchsorted(edges, values) - 1).clip(0, len(ends) - 1)
         out = np.empty(len(values))
         for first in range(0, len(out), _ROWS_AT_ONCE):
@@ -102,7 +104,7 @@ class Distribution:
         # One more sample's mass lies above the highest value, unless y is binary.
         tail, width = (len(levels) > 2) / (ends[-1] + 1), edges[-1] - edges[-2]
         above = tail / width * 0.5 ** ((values - edges[-1]).clip(0) / width + 0.5)
-        return np.where(values > edges[-1], above, (1 - tail) * out)
+        return np.asarray(np.where(values > edges[-1], above, (1 - tail) * out))
 
     def _to_scores(self, values: Floats) -> tuple[Floats, Floats]:
         """A smooth increasing map from values to their normal scores, and its slope."""
@@ -123,9 +125,8 @@ class Distribution:
         # Past the last knot the score grows slowly enough to leave a tail like Student's.
         pull = np.abs(score) * slope * np.abs(values - inside).clip(max=1e100) / _TAIL
         far = np.sign(score) * np.sqrt(score**2 + 2 * _TAIL * np.log1p(pull))
-        return far, slope * np.divide(
-            score, far * (1 + pull), where=pull > 0, out=np.ones(len(far))
-        )
+        slope *= np.divide(score, far * (1 + pull), where=pull > 0, out=np.ones(len(far)))
+        return far, slope
 
 
 def _sums(sources: Floats, targets: Floats, weights: Floats, threads: int) -> Floats:

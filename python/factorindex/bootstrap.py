@@ -39,7 +39,7 @@ class Bootstrap:
         The fit's own.
     effects_se : (p, d) array
     replicates : (n_resamples - n_failed, p, d) array
-        Centred on `effects`, aligned with them, and scaled to the whole sample.
+        Aligned with `effects`, scaled to the whole sample, and centred as `Fit.conf_int` is.
     n_resamples, n_failed : int
         A replicate fails if its subset has too low a rank or its fit does not converge.
     """
@@ -107,7 +107,7 @@ def resample(
     replicates -= replicates.mean(axis=0)
     replicates *= fit._link.signs * math.sqrt((size - spent) / (n - size))
     errors = np.sqrt(np.einsum("rjd,rjd->jd", replicates, replicates) / (kept - 1))
-    replicates += fit.effects
+    replicates += fit._centre
     read_only(errors, replicates)
     return Bootstrap(fit.effects, errors, replicates, count, count - kept)
 

@@ -1,6 +1,7 @@
 """The result of a fit."""
 
 import dataclasses
+import math
 import numbers
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -142,6 +143,10 @@ class Fit:
         return self._link.centre + self._link.unit * self._link.values
 
     @property
+    def _centre(self) -> Floats:
+        return self.effects * math.sqrt(1 - self.choices.n_covariates / self.n_samples)
+
+    @property
     def paper_directions(self) -> Floats:
         """The same subspace in the paper's form: the identity above a free (q - d, d) block.
 
@@ -190,9 +195,13 @@ class Fit:
         return self._link.density(indices, values - offset, threads)
 
     def conf_int(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the lower and upper ends of each effect's interval, both (p, d)."""
+        """Return the lower and upper ends of each effect's interval, both (p, d).
+
+        Removing c covariates from n samples shrinks the spread of an index, which is the unit of
+        its effects. So the intervals are centred on ``effects * sqrt(1 - c / n)``.
+        """
         half = stdtrit(self.df, (1 + check_level(level, "level")) / 2) * self.effects_se
-        return self.effects - half, self.effects + half
+        return self._centre - half, self._centre + half
 
     def select(
         self, alpha: float = 0.05, correction: Literal["bonferroni", "bh"] = "bonferroni"

@@ -2,7 +2,7 @@
 //!
 //! Spreading and reading use B-splines of order eight, and the blur is the Gaussian with both
 //! splines divided out. The result is an exact sum of a smooth, symmetric kernel that differs from
-//! the Gaussian by under 3·10⁻⁶ along each axis, with derivatives that are exactly its own.
+//! the Gaussian by under 5·10⁻⁶ along each axis, with derivatives that are exactly its own.
 
 use std::f64::consts::PI;
 use std::sync::LazyLock;

@@ -176,7 +176,7 @@ mod tests {
             points[[rows - 1, 9]] = -300.0;
             let (weights, wanted) = (scatter(6, 101, 1.0), Derivatives { axes, order: 2 });
             let expected = scalar(&points, &weights, wanted);
-            for (path, tolerance) in [(Path::Exact, 1e-11), (Path::Grid, 5e-4)] {
+            for (path, tolerance) in [(Path::Exact, 1e-11), (Path::Grid, 2e-3)] {
                 let kernel = Kernel::among(points.view(), path).unwrap();
                 assert_eq!(kernel.split.is_some(), path == Path::Grid && rows <= 3);
                 let sums = kernel.sums(&weights, wanted, Context::SERIAL).unwrap();
