@@ -7,9 +7,11 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, 
 
 use super::columns::Columns;
 use super::count::Count;
-use super::kernel::{add_thin, padded, padded_width, square, thin};
+use super::kernel::add_thin;
+use super::products::{Multiplier, products, tiled_product};
 use super::source::{Centring, Data, Source, Span, Tile};
 use super::top::choose_factors;
+use super::vectors::{centre_rows, padded, square};
 use crate::error::{Error, Result};
 use crate::linalg::{add_product, product};
 use crate::parallel::Context;
@@ -187,13 +189,13 @@ impl<'a> Design<'a> {
         let Some(x) = self.in_place else {
             return tiled_product(self.source, self.centring(), kept, by, context);
         };
-        let (width, mut by) = (by.ncols(), padded(by));
+        let mut by = by.to_owned();
         if kept == Axis(0) {
             scale_rows(&mut by, &self.weight);
         }
-        let mut out = self.source.sum(kept, width, context, |mut sums, span, _| {
-            let x = x.slice(s![span.rows.clone(), span.columns.clone()]);
-            add_tile(&mut sums, x, span, kept, &by);
+        let by = Multiplier::new(self.source, kept, &by);
+        let [mut out] = products(self.source, [&by], context, |[sums], span, _| {
+            by.add(sums, x.slice(s![span.rows.clone(), span.columns.clone()]), span);
         })?;
         if kept == Axis(1) {
             scale_rows(&mut out, &self.weight);
@@ -240,18 +242,16 @@ impl<'a> Design<'a> {
         context: Context,
     ) -> Result<(Array2<f64>, Array2<f64>)> {
         let read = self.residual_reader(h, b);
-        let (plain, squared) = (padded(weights), padded(square_weights));
-        let split = plain.ncols();
-        let width = split + square_weights.ncols();
-        let sums = self.source.sum(Axis(1), padded_width(width), context, |sums, span, tile| {
-            let (mut first, mut second) = sums.split_at(Axis(1), split);
-            read(span, tile);
-            add_tile(&mut first, tile.view(), span, Axis(1), &plain);
-            square(tile.values());
-            add_tile(&mut second, tile.view(), span, Axis(1), &squared);
-        })?;
-        let part = |range| sums.slice(s![.., range]).as_standard_layout().into_owned();
-        Ok((part(split..width), part(0..weights.ncols())))
+        let [squared, plain] =
+            [square_weights, weights].map(|by| Multiplier::new(self.source, Axis(1), by));
+        let sums =
+            products(self.source, [&squared, &plain], context, |[first, second], span, tile| {
+                read(span, tile);
+                plain.add(second, tile.view(), span);
+                square(tile.values());
+                squared.add(first, tile.view(), span);
+            })?;
+        Ok(sums.into())
     }
 
     /// Calls `job` with the design of `rows` alone: centre, scale and projection are all redone.
@@ -283,50 +283,12 @@ impl<'a> Design<'a> {
     }
 }
 
-/// `(x − mean − remainder) weights`, for new rows `x`.
-pub fn centred_product(
-    x: Data,
-    mean: &[f64],
-    remainder: &[f64],
-    weights: &ArrayRef2<f64>,
-    context: Context,
-) -> Result<Array2<f64>> {
-    if [mean.len(), remainder.len(), weights.nrows()] != [x.dim().1; 3] {
-        return Err(Error::Input("the weights do not match the columns of X".into()));
-    }
-    let centring = Centring { mean, remainder, weight: &vec![1.0; mean.len()] };
-    tiled_product(Source::new(x), centring, Axis(0), weights, context)
-}
-
-fn tiled_product(
-    source: Source,
-    centring: Centring,
-    kept: Axis,
-    by: &ArrayRef2<f64>,
-    context: Context,
-) -> Result<Array2<f64>> {
-    let (width, by) = (by.ncols(), padded(by));
-    source.sum(kept, width, context, |mut sums, span, tile| {
-        source.read(span, centring, tile);
-        add_tile(&mut sums, tile.view(), span, kept, &by);
-    })
-}
-
-fn add_tile(
-    sums: &mut ArrayRef2<f64>,
-    x: ArrayView2<f64>,
-    at: &Span,
-    kept: Axis,
-    by: &Array2<f64>,
-) {
-    let x = if kept == Axis(0) { x } else { x.reversed_axes() };
-    add_thin(sums, &x, &by.slice(s![at.along(Axis(1 - kept.0)), ..]));
-}
-
 fn centre(u: &mut ArrayRef2<f64>) {
-    let ones = Array2::ones((u.nrows(), 1));
-    let shift = thin(&ones.t(), u) / -(u.nrows() as f64);
-    add_thin(u, &ones, &shift);
+    let (n, width) = u.dim();
+    match u.as_slice_mut() {
+        Some(values) if width > 0 => centre_rows(values, width),
+        _ => u.columns_mut().into_iter().for_each(|mut column| column -= column.sum() / n as f64),
+    }
 }
 
 fn inverse(x: f64) -> f64 {

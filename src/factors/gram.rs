@@ -5,11 +5,13 @@ use faer::{Accum, Par};
 use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use super::design::Design;
-use super::kernel::add_thin;
+use super::kernel::{add_dots, add_thin};
 use super::source::{Span, Tile, parts, pieces};
+use super::vectors::turned;
 use crate::error::Result;
 use crate::linalg::{add_product, as_faer, as_faer_mut};
 use crate::parallel::Context;
+use crate::simd::LANES;
 
 /// The matrix is summed over panels of this many rows or columns of X.
 const PANEL: usize = 256;
@@ -42,12 +44,23 @@ impl<'a, 'b> Gram<'a, 'b> {
         8 * self.size().pow(2) <= (self.design.source.bytes() / 4).max(256 << 20)
     }
 
+    /// At least `count` vectors, and more where they cost next to nothing.
+    pub fn block_width(&self, count: usize) -> usize {
+        match count {
+            ..=LANES if self.cached() => count.max(4).next_multiple_of(2),
+            _ => count.next_multiple_of(LANES),
+        }
+    }
+
+    fn cached(&self) -> bool {
+        self.design.source.bytes() <= CACHE
+    }
+
     /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper.
     pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<()> {
         let ((n, p), size) = (self.design.dim(), self.size() as f64);
         // In multiply-adds. Reading a value of X costs as much as several.
-        let cached = self.design.source.bytes() <= CACHE;
-        let pass = (n * p) as f64 * (width as f64 + if cached { 2.0 } else { 12.0 });
+        let pass = (n * p) as f64 * (width as f64 + if self.cached() { 2.0 } else { 12.0 });
         let saving = 2.0 * pass - size * size * (width as f64 + 2.0);
         if self.fits() && steps * saving > (n * p) as f64 * (0.6 * size + 16.0) {
             self.matrix(context)?;
@@ -60,20 +73,25 @@ impl<'a, 'b> Gram<'a, 'b> {
         if self.on_rows() { self.design.times(&weights, context) } else { Ok(weights) }
     }
 
+    /// The product with each row of `v`, as rows.
     pub fn times(&self, v: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
-        let x = self.design;
-        match &self.matrix {
+        let (x, columns) = (self.design, &turned(v));
+        let product = match &self.matrix {
             Some(matrix) => {
-                let mut out = Array2::zeros(v.dim());
-                let height = ((1 << 17) / self.size()).max(64).next_multiple_of(8);
+                let mut out = Array2::zeros(columns.dim());
+                let height = ((1 << 16) / self.size()).max(64).next_multiple_of(8);
                 let strips = out.axis_chunks_iter_mut(Axis(0), height);
                 let strips = strips.zip(matrix.axis_chunks_iter(Axis(0), height)).collect();
-                context.map_items(strips, |(mut out, rows)| add_thin(&mut out, &rows, v))?;
-                Ok(out)
+                context.map_items(strips, |(mut out, rows)| match v.nrows() {
+                    ..=LANES => add_dots(&mut out, &rows, v),
+                    _ => add_thin(&mut out, &rows, columns),
+                })?;
+                out
             }
-            None if self.on_rows() => x.times(&x.transposed_times(v, context)?, context),
-            None => x.transposed_times(&x.times(v, context)?, context),
-        }
+            None if self.on_rows() => x.times(&x.transposed_times(columns, context)?, context)?,
+            None => x.transposed_times(&x.times(columns, context)?, context)?,
+        };
+        Ok(turned(&product))
     }
 
     pub fn matrix(&mut self, context: Context) -> Result<&Array2<f64>> {

@@ -3,54 +3,29 @@
 //! A general matrix product first copies its operands into panels. With a few columns that copy
 //! costs more than the arithmetic.
 
-use ndarray::{Array2, ArrayRef2, s};
+use ndarray::ArrayRef2;
 
 use crate::linalg::add_product;
 use crate::simd::{LANES, Pack, Simd};
 use crate::vectorized;
 
-pub fn padded_width(width: usize) -> usize {
-    width.next_multiple_of(LANES)
-}
-
-/// A row-major copy of `a`, with columns of zeros added to fill the last pack.
-pub fn padded(a: &ArrayRef2<f64>) -> Array2<f64> {
-    let mut out = Array2::zeros((a.nrows(), padded_width(a.ncols())));
-    out.slice_mut(s![.., ..a.ncols()]).assign(a);
-    out
-}
-
-/// `out += a b`. It is quickest when the rows of `b` and `out` are contiguous, whole packs.
+/// `out += a b`. It is quick when the rows of `b` and `out` are contiguous, and fill a pack.
 pub fn add_thin(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) {
     assert!(out.dim() == (a.nrows(), b.ncols()) && a.ncols() == b.nrows());
-    if !b.ncols().is_multiple_of(LANES) || b.strides()[1] != 1 || out.strides()[1] != 1 {
+    let width = b.ncols();
+    if width < LANES || b.strides()[1] != 1 || out.strides()[1] != 1 {
         return add_product(out, 1.0, a, b);
     }
-    let operands = Operands {
-        out_down: out.strides()[0],
-        out: out.as_mut_ptr(),
-        a: a.as_ptr(),
-        a_down: a.strides()[0],
-        a_across: a.strides()[1],
-        // Opaque, or the compiler derives each address from the last, in one slow chain.
-        a_rows: std::hint::black_box(std::array::from_fn(|i| i as isize * a.strides()[0])),
-        ahead: match a.strides() {
-            // The next strip of rows, or a later part of each column.
-            &[down, 1] => std::array::from_fn(|i| (LANES + i) as isize * down),
-            strides => [32 * strides[0]; LANES],
-        },
-        b: b.as_ptr(),
-        b_down: b.strides()[0],
-        depth: b.nrows(),
-    };
-    multiply(&operands, a.nrows(), b.ncols() / LANES);
+    multiply(Operands::new(out, a, b), a.nrows(), width);
 }
 
-/// `a b`, in row-major order.
-pub fn thin(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
-    let mut out = Array2::zeros((a.nrows(), b.ncols()));
-    add_thin(&mut out, a, b);
-    out
+/// `out += a b'`. It is quick when the rows of `a` and `b` are contiguous, and long.
+pub fn add_dots(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) {
+    assert!(out.dim() == (a.nrows(), b.nrows()) && a.ncols() == b.ncols());
+    if a.ncols() < LANES || [a.strides()[1], b.strides()[1], out.strides()[1]] != [1; 3] {
+        return add_product(out, 1.0, a, &b.t());
+    }
+    dots(Operands::new(out, a, b), a.nrows(), b.nrows());
 }
 
 /// Asks for the cache line at `address`, which need not be valid.
@@ -64,30 +39,73 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Passed by value: that makes the dispatching closure `FnOnce`, which is always inlined.
 struct Operands {
     out: *mut f64,
     out_down: isize,
     a: *const f64,
     a_down: isize,
     a_across: isize,
-    a_rows: [isize; LANES],
-    /// Where to prefetch from, relative to the value of `a` in use, for eight steps in turn.
-    ahead: [isize; LANES],
     b: *const f64,
     b_down: isize,
     depth: usize,
+    /// The offsets of the first rows of `a` and `b`.
+    a_rows: [isize; LANES],
+    b_rows: [isize; LANES],
+    /// Where to prefetch from, relative to the value of `a` in use, for eight steps in turn.
+    ahead: [isize; LANES],
+}
+
+impl Operands {
+    fn new(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Self {
+        let (a_down, a_across, b_down) = (a.strides()[0], a.strides()[1], b.strides()[0]);
+        // Opaque, or the compiler derives each address from the last, in one slow chain.
+        let rows = |down| std::hint::black_box(std::array::from_fn(|i| i as isize * down));
+        // The next strip of rows, or a later part of each column.
+        let ahead = |i| a_down * if a_across == 1 { (LANES + i) as isize } else { 32 };
+        Self {
+            out_down: out.strides()[0],
+            out: out.as_mut_ptr(),
+            a: a.as_ptr(),
+            a_down,
+            a_across,
+            b: b.as_ptr(),
+            b_down,
+            depth: a.ncols(),
+            a_rows: rows(a_down),
+            b_rows: rows(b_down),
+            ahead: std::array::from_fn(ahead),
+        }
+    }
+}
+
+/// # Safety
+/// Eight values from `address` on must be readable.
+#[inline(always)]
+unsafe fn load<S: Simd>(simd: S, address: *const f64) -> Pack<S> {
+    Pack::new(simd, unsafe { address.cast::<[f64; LANES]>().read() })
+}
+
+/// Ones in the last `count` lanes. A last, partial pack overlaps the one before, and this blanks
+/// the lanes that were counted already.
+#[inline(always)]
+fn last_lanes<S: Simd>(simd: S, count: usize) -> Pack<S> {
+    const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
+    Pack::load(simd, &STEP.as_flattened()[count..])
 }
 
 vectorized! {
-    fn multiply[simd](operands: &Operands, rows: usize, packs: usize) {
+    fn multiply[simd](operands: Operands, rows: usize, width: usize) {
         // Only AVX-512 holds a pack in one register, and has room for many sums.
         let roomy = S::F64_LANES == LANES;
         let mut row = 0;
         while row < rows {
             row += match rows - row {
-                8.. if roomy => strip::<S, 8>(simd, operands, row, packs, true),
-                4.. => strip::<S, 4>(simd, operands, row, packs, roomy),
-                _ => strip::<S, 1>(simd, operands, row, packs, true),
+                8.. if roomy => strip::<S, 8>(simd, &operands, row, width, true),
+                6.. => strip::<S, 6>(simd, &operands, row, width, roomy),
+                4.. => strip::<S, 4>(simd, &operands, row, width, roomy),
+                2.. => strip::<S, 2>(simd, &operands, row, width, true),
+                _ => strip::<S, 1>(simd, &operands, row, width, true),
             };
         }
     }
@@ -98,15 +116,16 @@ fn strip<S: Simd, const R: usize>(
     s: S,
     o: &Operands,
     row: usize,
-    packs: usize,
+    width: usize,
     wide: bool,
 ) -> usize {
-    let mut pack = 0;
-    while pack < packs {
-        pack += match packs - pack {
-            3 | 5.. if wide => block::<S, R, 3>(s, o, row, pack),
-            2.. if wide => block::<S, R, 2>(s, o, row, pack),
-            _ => block::<S, R, 1>(s, o, row, pack),
+    let (mut column, all) = (0, last_lanes(s, LANES));
+    while column < width {
+        column += match (width - column) / LANES {
+            3 | 5.. if wide => block::<S, R, 3>(s, o, row, column, all),
+            2.. if wide => block::<S, R, 2>(s, o, row, column, all),
+            1.. => block::<S, R, 1>(s, o, row, column, all),
+            0 => block::<S, R, 1>(s, o, row, width - LANES, last_lanes(s, width - column)),
         };
     }
     R
@@ -119,20 +138,24 @@ fn block<S: Simd, const R: usize, const P: usize>(
     simd: S,
     o: &Operands,
     row: usize,
-    pack: usize,
+    column: usize,
+    lanes: Pack<S>,
 ) -> usize {
     let mut sums = [[Pack::splat(simd, 0.0); P]; R];
-    // SAFETY: `add_thin` checked the shapes, and `multiply` keeps the block inside them.
+    // SAFETY: `add_thin` checked the shapes, and `strip` keeps the block inside them.
     unsafe {
         let mut a = o.a.wrapping_offset(row as isize * o.a_down);
-        let mut b = o.b.wrapping_add(pack * LANES);
+        let mut b = o.b.wrapping_add(column);
         for step in 0..o.depth {
-            if pack == 0 {
+            if column == 0 {
                 prefetch(a.wrapping_offset(o.ahead[step % LANES]));
             }
             let mut right = [Pack::splat(simd, 0.0); P];
             for k in 0..P {
-                right[k] = Pack::new(simd, b.add(k * LANES).cast::<[f64; LANES]>().read());
+                right[k] = load(simd, b.add(k * LANES));
+                if P == 3 {
+                    prefetch(b.wrapping_add((k + 2 * P) * LANES));
+                }
             }
             for i in 0..R {
                 let left = Pack::splat(simd, *a.offset(o.a_rows[i]));
@@ -144,45 +167,89 @@ fn block<S: Simd, const R: usize, const P: usize>(
         }
         for i in 0..R {
             for k in 0..P {
-                let out = o.out.offset((row + i) as isize * o.out_down).add((pack + k) * LANES);
-                let out = out.cast::<[f64; LANES]>();
-                out.write((Pack::new(simd, out.read()) + sums[i][k]).lanes);
+                let out = o.out.offset((row + i) as isize * o.out_down).add(column + k * LANES);
+                out.cast::<[f64; LANES]>().write(sums[i][k].mul_add(lanes, load(simd, out)).lanes);
             }
         }
     }
-    P
+    P * LANES
 }
 
 vectorized! {
-    pub fn dot[simd](a: &[f64], b: &[f64]) -> f64 {
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
-        let mut sum = Pack::splat(simd, 0.0);
-        for (a, b) in a.iter().zip(b) {
-            sum = Pack::new(simd, *a).mul_add(Pack::new(simd, *b), sum);
-        }
-        sum.sum() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
-    }
-}
-
-vectorized! {
-    /// `out += scale · a`.
-    pub fn add_scaled[_simd](out: &mut [f64], scale: f64, a: &[f64]) {
-        for (out, a) in out.iter_mut().zip(a) {
-            *out += scale * a;
+    fn dots[simd](operands: Operands, rows: usize, columns: usize) {
+        let mut row = 0;
+        while row < rows {
+            row += match rows - row {
+                4.. if S::F64_LANES == LANES => dots_strip::<S, 4>(simd, &operands, row, columns),
+                _ => dots_strip::<S, 1>(simd, &operands, row, columns),
+            };
         }
     }
 }
 
-vectorized! {
-    pub fn square[_simd](values: &mut [f64]) {
-        for value in values {
-            *value *= *value;
+#[inline(always)]
+fn dots_strip<S: Simd, const R: usize>(simd: S, o: &Operands, row: usize, columns: usize) -> usize {
+    let mut column = 0;
+    while column < columns {
+        column += match columns - column {
+            6 | 7 => dots_block::<S, R, 6>(simd, o, row, column),
+            4.. => dots_block::<S, R, 4>(simd, o, row, column),
+            2.. => dots_block::<S, R, 2>(simd, o, row, column),
+            _ => dots_block::<S, R, 1>(simd, o, row, column),
+        };
+    }
+    R
+}
+
+/// The products of `R` rows of `a` with `K` rows of `b`.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+fn dots_block<S: Simd, const R: usize, const K: usize>(
+    simd: S,
+    o: &Operands,
+    row: usize,
+    column: usize,
+) -> usize {
+    let mut sums = [[Pack::splat(simd, 0.0); K]; R];
+    // SAFETY: `add_dots` checked the shapes, and `dots_strip` keeps the block inside them.
+    unsafe {
+        let (a, b) = (o.a.offset(row as isize * o.a_down), o.b.offset(column as isize * o.b_down));
+        for k in 0..K {
+            let last = o.depth - LANES;
+            let right =
+                load(simd, b.offset(o.b_rows[k]).add(last)) * last_lanes(simd, o.depth % LANES);
+            for i in 0..R {
+                sums[i][k] = load(simd, a.offset(o.a_rows[i]).add(last)) * right;
+            }
+        }
+        for pack in 0..o.depth / LANES {
+            let (a, b) = (a.add(pack * LANES), b.add(pack * LANES));
+            let mut left = [Pack::splat(simd, 0.0); R];
+            for i in 0..R {
+                left[i] = load(simd, a.offset(o.a_rows[i]));
+                prefetch(a.wrapping_offset(o.a_rows[R]).wrapping_offset(o.a_rows[i]));
+            }
+            for k in 0..K {
+                let right = load(simd, b.offset(o.b_rows[k]));
+                for i in 0..R {
+                    sums[i][k] = left[i].mul_add(right, sums[i][k]);
+                }
+            }
+        }
+        for i in 0..R {
+            for k in 0..K {
+                *o.out.offset((row + i) as isize * o.out_down).add(column + k) += sums[i][k].sum();
+            }
         }
     }
+    K
 }
 
 #[cfg(test)]
 mod tests {
+    use ndarray::{Array2, s};
+
+    use super::super::vectors::turned;
     use super::*;
 
     #[test]
@@ -193,10 +260,15 @@ mod tests {
             })
         };
         for rows in 0..22 {
-            for width in [0, 3, 8, 16, 24, 32, 56] {
-                let (a, turned, b) = (example(rows, 13), example(13, rows), example(13, width));
-                for a in [a.view(), turned.t(), a.slice(s![..;-1, ..;-1])] {
-                    assert!((thin(&a, &b) - a.dot(&b)).iter().all(|x| x.abs() < 1e-13));
+            for width in [0, 1, 3, 6, 7, 8, 13, 16, 24, 32, 59] {
+                let (a, other, b) = (example(rows, 13), example(13, rows), example(13, width));
+                for a in [a.view(), other.t(), a.slice(s![..;-1, ..;-1])] {
+                    let mut out = -a.dot(&b);
+                    add_thin(&mut out, &a, &b);
+                    assert!(out.iter().all(|x| x.abs() < 1e-13));
+                    let mut out = -a.dot(&b);
+                    add_dots(&mut out, &a, &turned(&b));
+                    assert!(out.iter().all(|x| x.abs() < 1e-13));
                 }
             }
         }

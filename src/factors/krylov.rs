@@ -4,9 +4,10 @@ use ndarray::{Array2, ArrayRef2, ArrayView2, aview1, s};
 
 use super::count::{Goal, Verdict};
 use super::gram::Gram;
-use super::kernel::{add_scaled, add_thin, dot, padded_width, thin};
+use super::kernel::{add_dots, add_thin};
+use super::vectors::{add_scaled, dot, turned};
 use crate::error::{Error, Result};
-use crate::linalg::{add_product, as_faer, as_faer_mut, product, symmetric_eigen};
+use crate::linalg::{add_product, product, symmetric_eigen};
 use crate::parallel::Context;
 
 /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
@@ -36,7 +37,7 @@ pub fn solve(
     context: Context,
 ) -> Result<Found> {
     let mut reach = goal.reach().unwrap_or(goal.rank.min(2 * WIDTH));
-    let mut width = padded_width(reach.min(WIDTH.max(reach / 4).max(guess.ncols())));
+    let mut width = gram.block_width(reach.min(WIDTH.max(reach / 4).max(guess.ncols())));
     while gram.size() > 2 * reach + 5 * width {
         // Starting from the columns' side makes every step the same for any order of the rows.
         let mut start = Array2::from_shape_fn((p, width), |(j, k)| noise(j * width + k));
@@ -52,7 +53,7 @@ pub fn solve(
                 return Err(Error::Numerical("the factors did not converge".into()));
             }
         }
-        width = padded_width(reach);
+        width = gram.block_width(reach);
     }
     let (values, vectors) = symmetric_eigen(gram.matrix(context)?)?;
     let values = values.to_vec();
@@ -80,14 +81,14 @@ fn iterate(
     let room = (2 * reach + 4 * width).max((size / 6).min(24 * width)).min(size - width);
     // The rows of `basis` are orthonormal, and `projected` is the Gram matrix in that basis.
     let (mut basis, mut projected) = (Array2::zeros((0, size)), Array2::zeros((room, room)));
-    let mut block = orthonormalize(start, &basis)?.0;
+    let mut block = orthonormalize(turned(&start), &basis)?.0;
     let mut next_check = if warm { 1 } else { 2 };
     for step in 1..=(6 * size / width).max(50) {
         basis.append(ndarray::Axis(0), block.view()).expect("rows of one length");
         let (old, used) = (basis.nrows() - width, basis.nrows());
-        let mut image = gram.times(&turned(&block), context)?;
+        let mut image = gram.times(&block, context)?;
         let along = remove(&mut image, &basis);
-        projected.slice_mut(s![old..used, ..used]).assign(&along.t());
+        projected.slice_mut(s![old..used, ..used]).assign(&along);
         let coupling;
         (block, coupling) = orthonormalize(image, &basis)?;
         let full = used + width > room;
@@ -148,25 +149,23 @@ fn steps_needed(excess: f64, ratio: f64) -> f64 {
     excess.max(1.0).ln() / (2.0 * ratio.max(1.001) - 1.0).acosh()
 }
 
-/// Takes from the columns of `block` their parts along the rows of `basis`, and returns those.
+/// Takes from the rows of `block` their parts along the rows of `basis`, and returns those.
 fn remove(block: &mut Array2<f64>, basis: &ArrayRef2<f64>) -> Array2<f64> {
-    let along = thin(basis, block);
-    add_thin(block, &basis.t(), &-&along);
+    let mut along = Array2::zeros((block.nrows(), basis.nrows()));
+    add_dots(&mut along, block, basis);
+    add_thin(block, &-&along, basis);
     along
 }
 
-/// Q' and R with `block` = QR, where Q is orthonormal, and orthogonal to `basis` as `block` is.
-/// Where the block has too few directions, Q gets arbitrary ones.
+/// Q and R with `rows` = R'Q, where Q's rows are orthonormal, and orthogonal to `basis` as `rows`
+/// are. Where the rows span too few directions, Q gets arbitrary ones.
 fn orthonormalize(
-    block: Array2<f64>,
+    mut rows: Array2<f64>,
     basis: &ArrayRef2<f64>,
 ) -> Result<(Array2<f64>, Array2<f64>)> {
-    let mut rows = turned(&block);
     let mut factor = gram_schmidt(&mut rows, 1e-100, basis.nrows());
     for round in 1..8 {
-        let mut block = turned(&rows);
-        remove(&mut block, basis);
-        rows = turned(&block);
+        remove(&mut rows, basis);
         let again = gram_schmidt(&mut rows, 1e-8, basis.nrows() + round);
         factor = product(&again, &factor);
         if again.diag().iter().all(|&kept| kept > 0.5) {
@@ -201,13 +200,6 @@ fn gram_schmidt(rows: &mut Array2<f64>, least: f64, seed: usize) -> Array2<f64> 
         }
     }
     factor
-}
-
-/// The transpose, in row-major order.
-fn turned(a: &Array2<f64>) -> Array2<f64> {
-    let mut out = Array2::zeros((a.ncols(), a.nrows()));
-    as_faer_mut(&mut out).copy_from(as_faer(&a.t()));
-    out
 }
 
 /// A fixed sequence of numbers that look random, between −1 and 1.

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::kernel::{padded_width, prefetch};
+use super::kernel::prefetch;
+use super::vectors::padded_width;
 use crate::error::Result;
 use crate::parallel::Context;
 use crate::simd::LANES;
@@ -171,7 +172,7 @@ impl<'a> Source<'a> {
     /// X itself, if products can read it in place.
     pub fn in_place(&self) -> Option<ArrayView2<'a, f64>> {
         match (self.data, self.subset) {
-            (Data::F64(x), None) => Some(x),
+            (Data::F64(x), None) if x.strides()[usize::from(self.by_rows())] == 1 => Some(x),
             _ => None,
         }
     }
@@ -219,7 +220,7 @@ impl<'a> Source<'a> {
             false => Span { rows: along, columns: lines },
         };
         // Cut the kept axis first, since that needs no second set of sums, but keep lines long.
-        let tasks = (n * p / TASK_SIZE).clamp(1, MAX_TASKS).next_power_of_two();
+        let tasks = 1 << (n * p / TASK_SIZE).clamp(1, MAX_TASKS).ilog2();
         let (down, across) = if by_rows == (kept == Axis(0)) {
             let down = (lines / TILE_LINES).clamp(1, tasks);
             (down, tasks / down)
@@ -251,35 +252,6 @@ impl<'a> Source<'a> {
             Ok((range, sums))
         })?;
         sums.into_iter().collect()
-    }
-
-    /// Like `fold`, for sums that are `width` numbers for each row or column; returns their total.
-    pub fn sum(
-        &self,
-        kept: Axis,
-        width: usize,
-        context: Context,
-        add: impl Fn(ArrayViewMut2<f64>, &Span, &mut Tile) + Sync,
-    ) -> Result<Array2<f64>> {
-        let start = |count| Array2::zeros((count, padded_width(width)));
-        let mut sums = self.fold(kept, context, start, |sums, own, span, tile| {
-            add(sums.slice_mut(s![own, ..]), span, tile);
-        })?;
-        if sums.len() == 1 && width == padded_width(width) {
-            return Ok(sums.remove(0).1);
-        }
-        let (n, p) = self.dim();
-        let mut total = Array2::zeros((if kept == Axis(0) { n } else { p }, width));
-        for (range, part) in sums {
-            let mut total = total.slice_mut(s![range, ..]);
-            let (total, part) = (total.as_slice_mut(), part.as_slice());
-            let (total, part) = total.zip(part).expect("row-major order");
-            let rows = total.chunks_exact_mut(width.max(1));
-            for (total, part) in rows.zip(part.chunks_exact(padded_width(width.max(1)))) {
-                total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
-            }
-        }
-        Ok(total)
     }
 }
 

@@ -1,0 +1,73 @@
+//! Small operations on vectors and thin matrices.
+
+use ndarray::{Array2, ArrayRef2, s};
+
+use crate::linalg::{as_faer, as_faer_mut};
+use crate::simd::{LANES, Pack};
+use crate::vectorized;
+
+pub fn padded_width(width: usize) -> usize {
+    width.next_multiple_of(LANES)
+}
+
+/// A row-major copy of `a`, with columns of zeros added to fill the last pack.
+pub fn padded(a: &ArrayRef2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.nrows(), padded_width(a.ncols())));
+    out.slice_mut(s![.., ..a.ncols()]).assign(a);
+    out
+}
+
+/// The transpose, in row-major order.
+pub fn turned(a: &ArrayRef2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.ncols(), a.nrows()));
+    as_faer_mut(&mut out).copy_from(as_faer(&a.t()));
+    out
+}
+
+vectorized! {
+    pub fn dot[simd](a: &[f64], b: &[f64]) -> f64 {
+        let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
+        let mut sum = Pack::splat(simd, 0.0);
+        for (a, b) in a.iter().zip(b) {
+            sum = Pack::new(simd, *a).mul_add(Pack::new(simd, *b), sum);
+        }
+        sum.sum() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+    }
+}
+
+vectorized! {
+    /// `out += scale · a`.
+    pub fn add_scaled[_simd](out: &mut [f64], scale: f64, a: &[f64]) {
+        for (out, a) in out.iter_mut().zip(a) {
+            *out += scale * a;
+        }
+    }
+}
+
+vectorized! {
+    /// Centres the columns of a row-major matrix. Eight rows at a time are whole packs.
+    pub fn centre_rows[_simd](values: &mut [f64], width: usize) {
+        let mut sums = vec![0.0; LANES * width];
+        for rows in values.chunks(LANES * width) {
+            for (sum, value) in sums.iter_mut().zip(rows) {
+                *sum += value;
+            }
+        }
+        let count = (values.len() / width) as f64;
+        let mean = |j| sums[j..].iter().step_by(width).sum::<f64>() / count;
+        let means = (0..width).map(mean).collect::<Vec<_>>().repeat(LANES);
+        for rows in values.chunks_mut(LANES * width) {
+            for (value, mean) in rows.iter_mut().zip(&means) {
+                *value -= mean;
+            }
+        }
+    }
+}
+
+vectorized! {
+    pub fn square[_simd](values: &mut [f64]) {
+        for value in values {
+            *value *= *value;
+        }
+    }
+}
