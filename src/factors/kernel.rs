@@ -154,7 +154,7 @@ fn block<S: Simd, const R: usize, const P: usize>(
             for k in 0..P {
                 right[k] = load(simd, b.add(k * LANES));
                 if P == 3 {
-                    prefetch(b.wrapping_add((k + 2 * P) * LANES));
+                    prefetch(b.wrapping_add((k + 4 * P) * LANES));
                 }
             }
             for i in 0..R {

@@ -128,7 +128,9 @@ fn iterate(
             }
             _ => 1.0,
         };
-        if step >= 2 && gram.fits() && (steps * width as f64) > 1.5 * size as f64 {
+        // Early estimates are gloomy, so give up early only where a full solution is cheap.
+        let may_give_up = gram.fits() && step >= 2 && (size <= 32 * width || step * width > size);
+        if may_give_up && (steps * width as f64) > 1.5 * size as f64 {
             return Ok(Outcome::TooSlow);
         }
         gram.expect(steps.max(step as f64 / 2.0), width, context)?;
