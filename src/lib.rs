@@ -1,5 +1,6 @@
 //! The numerical core of `factorindex`: loops only, with no defaults and no file I/O.
 
+pub mod clusters;
 pub mod density;
 pub mod error;
 pub mod estimate;

@@ -11,8 +11,10 @@ from factorindex._many import fit_many
 from factorindex._search import Candidate
 from factorindex.bandwidths import BandwidthSearch
 from factorindex.bootstrap import Bootstrap
+from factorindex.clusters import LoadingClusters, cluster_loadings
 from factorindex.factors import FactorAnalysis, factor_analysis
 from factorindex.marginal import MarginalRegression, marginal_regression
+from factorindex.overlap import MethodOverlap, compare_methods, method_overlap
 from factorindex.result import Choices, Fit
 from factorindex.summary import Summary
 
@@ -24,15 +26,20 @@ __all__ = [
     "ConvergenceWarning",
     "FactorAnalysis",
     "Fit",
+    "LoadingClusters",
     "MarginalRegression",
+    "MethodOverlap",
     "Summary",
     "__version__",
+    "cluster_loadings",
+    "compare_methods",
     "datasets",
     "factor_analysis",
     "fit",
     "fit_many",
     "load",
     "marginal_regression",
+    "method_overlap",
 ]
 
 # These need an extra, so they load on first use and stay out of `import *`.

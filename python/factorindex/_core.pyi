@@ -22,6 +22,9 @@ def centred_product(
 def find_factors(
     design: Design, rule: str, limit: float, threads: int
 ) -> tuple[list[Floats], list[Floats], float]: ...
+def k_means(
+    points: Floats, counts: list[int], draws: Floats, limits: Sequence[Limits], threads: int
+) -> list[tuple[int, float, NDArray[Any], Floats]]: ...
 
 class _Estimate(TypedDict):
     factors: Floats

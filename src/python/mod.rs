@@ -1,5 +1,6 @@
 //! The `factorindex._core` module: the only place that knows of Python.
 
+mod clusters;
 mod density;
 mod design;
 mod factors;
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(design::measure_columns, module)?)?;
     module.add_function(wrap_pyfunction!(design::centred_product, module)?)?;
     module.add_function(wrap_pyfunction!(factors::find_factors, module)?)?;
+    module.add_function(wrap_pyfunction!(clusters::k_means, module)?)?;
     module.add_function(wrap_pyfunction!(density::kernel_sums, module)?)?;
     module.add_function(wrap_pyfunction!(density::kernel_likelihood, module)?)?;
     module.add_function(wrap_pyfunction!(density::mean_bandwidths, module)?)?;

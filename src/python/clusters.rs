@@ -1,0 +1,39 @@
+//! Clustering, for Python.
+
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
+use pyo3::prelude::*;
+
+use super::run::run;
+use crate::clusters::{Limits, Points};
+use crate::error::Result;
+
+type Found<'py> = (usize, f64, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray2<f64>>);
+
+/// Each count that the points allow, with its Davies–Bouldin index, labels and centres. `draws`
+/// has a matrix for each start.
+#[pyfunction]
+pub fn k_means<'py>(
+    py: Python<'py>,
+    points: PyReadonlyArray2<'py, f64>,
+    counts: Vec<usize>,
+    draws: PyReadonlyArray3<'py, f64>,
+    limits: [Limits; 2],
+    threads: usize,
+) -> PyResult<Vec<Found<'py>>> {
+    let (points, draws) = (points.as_array(), draws.as_array());
+    let found = run(py, threads, |context| {
+        let points = Points::new(&points);
+        let spread = |draws| points.spread_centres(draws, context);
+        let starts = context.map_items(draws.outer_iter().collect(), spread)?;
+        let starts = starts.into_iter().collect::<Result<Vec<_>>>()?;
+        let found = context.map_items(counts, |k| {
+            let best = points.best_of(&starts, k, limits, context)?;
+            Ok(best.map(|best| (k, points.davies_bouldin(&best), best)))
+        })?;
+        found.into_iter().collect::<Result<Vec<_>>>()
+    })?;
+    let whole = found.into_iter().flatten().filter(|(_, index, _)| index.is_finite());
+    Ok(whole
+        .map(|(k, i, c)| (k, i, c.labels.into_pyarray(py), c.centres.into_pyarray(py)))
+        .collect())
+}
