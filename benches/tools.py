@@ -1,0 +1,152 @@
+"""Time the workflow tools, each beside a peer or a stated baseline.
+
+    python benches/tools.py [import] [many] [storage] [clusters] [estimator] [jobs] [plots]
+
+With no argument, every part runs. A ratio above 1 is in factorindex's favour.
+"""
+
+import io
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import factorindex as fi
+import joblib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.cluster import KMeans
+from sklearn.metrics import davies_bouldin_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from timing import print_row, seconds, show
+
+
+def compare(task, ours, baseline, theirs, budget=0.3):
+    first, second = seconds(ours, budget), seconds(theirs, budget)
+    print_row(task, show(first), baseline, show(second), f"{second / first:.2f}")
+
+
+def imports():
+    def once(modules):
+        code = f"from time import perf_counter as t; a = t(); import {modules}; print(t() - a)"
+        return float(subprocess.check_output([sys.executable, "-c", code]))
+
+    pairs = [(once("factorindex"), once("numpy, scipy.special")) for _ in range(15)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    print_row(
+        "import", show(ours), "import numpy, scipy.special", show(theirs), f"{theirs / ours:.2f}"
+    )
+
+
+def many():
+    for n, p, k in [(300, 500, 100), (1000, 20_000, 20), (10_000, 200, 10)]:
+        data, random = fi.datasets.factor_design(n, p, rng=0), np.random.default_rng(0)
+        Y = np.tanh(data.factors @ random.normal(size=(6, k)) / 2) + random.normal(size=(n, k)) / 3
+        compare(
+            f"fit_many, {n:,} × {p:,}, {k} responses",
+            partial(fi.fit_many, data.X, Y),
+            "a loop over fit",
+            lambda X=data.X, Y=Y: [fi.fit(X, y) for y in Y.T],
+        )
+
+
+def storage():
+    def dump(fit, path):
+        with path.open("wb") as file:
+            joblib.dump(fit, file)
+            file.flush()
+            os.fsync(file.fileno())
+
+    for n, p in [(300, 500), (500, 50_000)]:
+        data = fi.datasets.factor_design(n, p, rng=0)
+        fit = fi.fit(pd.DataFrame(data.X).add_prefix("rs"), data.y)
+        with tempfile.TemporaryDirectory() as folder:
+            ours, theirs, shape = Path(folder, "ours"), Path(folder, "theirs"), f"{n:,} × {p:,}"
+            save = partial(fit.save, ours)
+            compare(f"save, {shape}", save, "joblib.dump, fsync", partial(dump, fit, theirs))
+            load = partial(fi.load, ours)
+            compare(f"load, {shape}", load, "joblib.load", partial(joblib.load, theirs))
+
+
+def clusters():
+    def peer(points):
+        fits = (KMeans(k, n_init=10, random_state=0).fit(points) for k in range(2, 11))
+        return min(davies_bouldin_score(points, each.labels_) for each in fits)
+
+    for make, p, q in [
+        (fi.datasets.genotype_design, 500, 6),
+        (fi.datasets.genotype_design, 50_000, 6),
+        (fi.datasets.factor_design, 10_000, 30),
+    ]:
+        points = fi.factor_analysis(make(300, p, rng=0).X, q).loadings
+        task = f"cluster_loadings, {p:,} × {q}"
+        ours, theirs = partial(fi.cluster_loadings, points), partial(peer, points)
+        compare(task, ours, "KMeans, 10 starts, and davies_bouldin_score", theirs)
+
+
+def estimator():
+    for n, p in [(300, 500), (1000, 10_000)]:
+        data = fi.datasets.factor_design(n, p, rng=0)
+        for kind, X in [("array", data.X), ("frame", pd.DataFrame(data.X).add_prefix("rs"))]:
+            compare(
+                f"FactorIndexRegressor fit and predict, {n:,} × {p:,} {kind}",
+                lambda X=X, y=data.y: fi.FactorIndexRegressor().fit(X, y).predict(X),
+                "fit and Fit.predict",
+                lambda X=X, y=data.y: fi.fit(X, y).predict(X),
+            )
+
+
+def jobs():
+    """The workers are started first, which takes a second or two for any estimator."""
+
+    def search(data, n_jobs):
+        grid = {"n_factors": [2, 4, 6, 8], "n_indices": [1, 2]}
+        GridSearchCV(fi.FactorIndexRegressor(), grid, n_jobs=n_jobs).fit(data.X, data.y)
+
+    def score(data, n_jobs):
+        cross_val_score(fi.FactorIndexRegressor(), data.X, data.y, cv=10, n_jobs=n_jobs)
+
+    for n, p in [(300, 500), (2000, 2000)]:
+        data = fi.datasets.paper_design(n, p, rng=0)
+        for name, job in [("GridSearchCV", search), ("cross_val_score", score)]:
+            job(data, 2)
+            task = f"{name}, n_jobs=2, {n:,} × {p:,}"
+            compare(task, partial(job, data, 2), "n_jobs=1", partial(job, data, 1), budget=0.6)
+
+
+def plots():
+    def render(draw):
+        ax = Figure().subplots()
+        draw(ax=ax)
+        ax.figure.savefig(io.BytesIO())
+
+    data = fi.datasets.genotype_design(1000, 50_000, link="ratio", rng=0)
+    fit = fi.fit(data.X, data.y, n_indices=2)
+    found = fi.cluster_loadings(fit)
+    for name, value, points in [
+        ("link", fit, fit.indices),
+        ("surface", fit, fit.indices),
+        ("profile", fit, fit.effects),
+        ("clusters", found, fit.loadings[:, :2]),
+    ]:
+        compare(
+            f"plot.{name} to PNG, 1,000 × 50,000",
+            partial(render, partial(getattr(fi.plot, name), value)),
+            "a bare scatter of as many points",
+            partial(render, lambda ax, points=points: ax.scatter(*points.T)),
+        )
+
+
+if __name__ == "__main__":
+    parts = {"import": imports} | {
+        f.__name__: f for f in (many, storage, clusters, estimator, jobs, plots)
+    }
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"There is no part {unknown.pop()}; choose from {', '.join(parts)}")
+    print_row("Task", "Time", "Baseline", "Its time", "Ratio", header=True)
+    for name in sys.argv[1:] or parts:
+        parts[name]()
