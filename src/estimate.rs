@@ -12,6 +12,9 @@ use crate::solver::joint::{Joint, Problem, Supervision};
 use crate::solver::model::{Model, Solution, Solved};
 use crate::solver::newton::{Limits, Maximum};
 
+/// Leaving out a small group moves the directions so little that a step or two finds them.
+const JACKKNIFE: Limits = Limits { tolerance: 0.05, steps: 4 };
+
 pub struct Plan<'a> {
     pub model: &'a Model,
     pub start: &'a ArrayRef2<f64>,
@@ -53,7 +56,7 @@ pub fn estimate(
                 model: plan.model,
                 response: sample.response,
                 indices: &indices,
-                limits: plan.limits,
+                limits: JACKKNIFE,
             };
             (
                 original.jackknife(&sample.factors, chart, plan.groups, context)?,

@@ -1,9 +1,9 @@
 //! Newton's method in a trust region, damped where the Hessian is not negative definite.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, s};
+use ndarray::{Array1, Array2, ArrayRef1, s};
 
 use crate::error::Result;
-use crate::linalg::{Cholesky, product};
+use crate::linalg::Cholesky;
 use crate::parallel::Context;
 
 /// The longest step in the directions, in radians.
@@ -21,16 +21,6 @@ pub struct Expansion {
 }
 
 impl Expansion {
-    /// Gauss–Newton's model of −‖residuals‖²/2.
-    pub fn least_squares(residuals: &Array1<f64>, jacobian: &ArrayRef2<f64>) -> Self {
-        Self {
-            value: -0.5 * residuals.dot(residuals),
-            gradient: -jacobian.t().dot(residuals),
-            curvature: product(&jacobian.t(), jacobian),
-            angles: jacobian.ncols(),
-        }
-    }
-
     fn angle(&self, step: &Array1<f64>) -> f64 {
         step.slice(s![..self.angles]).pow2().sum().sqrt()
     }

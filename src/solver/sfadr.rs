@@ -2,17 +2,17 @@
 //!
 //! g₁ = [E(h|y) − E{E(h|y)|v}] {h − E(h|v)}' and g₂ = {y − E(y|v)} {hh' − E(hh'|v)}.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, concatenate, s};
+use ndarray::{Array2, ArrayRef1, ArrayRef2, Axis, concatenate, s};
 
 use super::Sample;
-use super::chart::Chart;
+use super::chart::{self, Chart};
 use super::newton::{Expansion, Objective};
 use crate::density::{Derivatives, Kernel};
 use crate::error::Result;
 use crate::linalg::product;
 use crate::parallel::Context;
 
-/// The step of the forward differences that give the Jacobian.
+/// The step of the forward differences that give the Hessian.
 const NUDGE: f64 = 1e-6;
 
 pub struct Equations<'a> {
@@ -38,20 +38,49 @@ impl<'a> Equations<'a> {
         Ok(Self { sample, bandwidths, channels })
     }
 
-    /// The entries of Σ g₁ and Σ g₂, over √n.
-    pub fn residuals(&self, chart: &Chart, context: Context) -> Result<Array1<f64>> {
+    /// −(‖Σ g₁‖² + ‖Σ g₂‖²)/2n, and its gradient in β, within the plane that is tangent there.
+    fn evaluate(&self, chart: &Chart, context: Context) -> Result<(f64, Array2<f64>)> {
         let factors = self.sample.factors;
-        let (q, n) = factors.dim();
+        let ((q, n), d) = (factors.dim(), chart.directions.ncols());
         let points = chart.indices(&factors) / &self.bandwidths;
         let kernel = Kernel::among(points.view(), self.sample.path)?;
-        let sums = smooth(&kernel, &self.channels, context)?;
-        let rest = &self.channels - &sums / &sums.row(0);
-        let first = product(&rest.slice(s![q + 2.., ..]), &rest.slice(s![2..q + 2, ..]).t());
+        let with_slopes =
+            |rows: &ArrayRef2<f64>| kernel.sums(rows, Derivatives { axes: d, order: 1 }, context);
+        let sums = with_slopes(&self.channels)?;
+        let mass = sums.slice(s![0, 0, ..]).to_owned();
+        let rest = &self.channels - &sums.index_axis(Axis(1), 0) / &mass;
+        let (errors, of_factors, of_means) =
+            (rest.slice(s![1..2, ..]), rest.slice(s![2..q + 2, ..]), rest.slice(s![q + 2.., ..]));
+        let first = product(&of_means, &of_factors.t());
         // Smoothing y's residual backwards spares smoothing every entry of hh'.
-        let errors = rest.slice(s![1..2, ..]);
-        let weights = &errors - smooth(&kernel, &(&errors / &sums.row(0)), context)?;
+        let weights = &errors - smooth(&kernel, &(&errors / &mass), context)?;
         let second = product(&(&factors * &weights), &factors.t());
-        Ok(first.into_iter().chain(second).map(|x| x / (n as f64).sqrt()).collect())
+        let value = -0.5 * (first.pow2().sum() + second.pow2().sum()) / n as f64;
+
+        // To first order, only this one combination of the entries of hh' matters.
+        let form = (product(&second, &factors) * factors).sum_axis(Axis(0)).insert_axis(Axis(0));
+        let sums = concatenate![Axis(0), sums, with_slopes(&form)?];
+        let channels = concatenate![Axis(0), self.channels, form];
+        let fitted = &sums.index_axis(Axis(1), 0) / &mass;
+        // The value's derivative in each channel's kernel sum; that of the mass comes first.
+        let mut pulls = concatenate![
+            Axis(0),
+            Array2::zeros((1, n)),
+            &form - &fitted.row(2 * q + 2),
+            product(&first.t(), &of_means),
+            product(&first, &of_factors),
+            errors
+        ] / (&mass * n as f64);
+        let of_mass = -(&pulls * &fitted).sum_axis(Axis(0));
+        pulls.row_mut(0).assign(&of_mass);
+        let back = with_slopes(&pulls)?;
+        let mut scores = Array2::zeros((d, n));
+        for (a, mut score) in scores.outer_iter_mut().enumerate() {
+            let terms = &pulls * &sums.index_axis(Axis(1), 1 + a)
+                + &channels * &back.index_axis(Axis(1), 1 + a);
+            score.assign(&(terms.sum_axis(Axis(0)) / self.bandwidths[[a, 0]]));
+        }
+        Ok((value, product(&chart.complement, &product(&chart.across(&factors), &scores.t()))))
     }
 }
 
@@ -59,15 +88,24 @@ impl Objective for Equations<'_> {
     type Point = Chart;
 
     fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
-        let residuals = self.residuals(chart, context)?;
-        let steps = Array2::eye(chart.parameters()) * NUDGE;
-        let nudged = context
-            .map(steps.nrows(), |k| self.residuals(&chart.moved(&steps.row(k))?, context))?;
-        let mut jacobian = Array2::zeros((residuals.len(), steps.nrows()));
-        for (mut column, there) in jacobian.columns_mut().into_iter().zip(nudged) {
-            column.assign(&((there? - &residuals) / NUDGE));
-        }
-        Ok(Expansion::least_squares(&residuals, &jacobian))
+        let angles = chart.parameters();
+        let steps = Array2::eye(angles + 1) * NUDGE;
+        // The last step leaves θ at zero.
+        let at = |k: usize| {
+            let (value, slopes) = self.evaluate(&chart.moved(&steps.row(k))?, context)?;
+            Ok((value, chart::gradient(&slopes.t(), &chart.complement.t())))
+        };
+        let near = context.map(angles + 1, at)?.into_iter().collect::<Result<Vec<_>>>()?;
+        let (value, gradient) = near[angles].clone();
+        let bend = |(k, l): (usize, usize)| {
+            (gradient[k] + gradient[l] - near[k].1[l] - near[l].1[k]) / (2.0 * NUDGE)
+        };
+        Ok(Expansion {
+            value,
+            curvature: Array2::from_shape_fn((angles, angles), bend),
+            gradient,
+            angles,
+        })
     }
 
     fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {

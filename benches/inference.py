@@ -1,0 +1,122 @@
+"""Coverage, standard errors, level and power at n = 300, with default options."""
+
+from functools import partial
+from typing import Any
+
+import factorindex as fi
+import numpy as np
+from numpy.typing import NDArray
+from studies import options, repeat
+from timing import print_row
+
+N, P, Q = 300, 500, 6
+# Only the first half of the variables load on the factors, so the rest have no effect.
+REAL, NULL = slice(P // 2), slice(P // 2, P)
+LEFT, LENGTHS, _ = np.linalg.svd(np.random.default_rng(0).standard_normal((P // 2, Q)), False)
+LOADINGS = np.vstack([LEFT * LENGTHS, np.zeros((P // 2, Q))])
+DIRECTIONS = np.array([[1, 0, 1, 1, 1, 1], [0, 1, -1, 1, -1, 1]]).T / np.sqrt(5)
+EFFECTS = LOADINGS / LENGTHS**2 @ DIRECTIONS[:, 0]
+
+LINKS = {
+    "strong": lambda a, b, e: a + 0.2 * e,
+    "moderate": lambda a, b, e: a + e,
+    "weak": lambda a, b, e: 0.5 * a + e,
+    "heteroscedastic": lambda a, b, e: a + np.exp(a / 2) * e,
+    "curved": lambda a, b, e: a + a**2 + 0.5 * e,
+    "log-normal": lambda a, b, e: np.exp(a + e),
+    "binary": lambda a, b, e: a + e > 0,
+    "none": lambda a, b, e: e,
+    "none, 90% zeros": lambda a, b, e: np.maximum(e - 1.28, 0),
+    "none, binary": lambda a, b, e: e > 0.5,
+    "absolute": lambda a, b, e: np.abs(a) + 0.5 * e,
+    "absolute, noise 1": lambda a, b, e: np.abs(a) + e,
+    "variance": lambda a, b, e: np.exp(a / 2) * e,
+    "two means": lambda a, b, e: a + b**2 + 0.5 * e,
+    "mean and variance": lambda a, b, e: a + np.exp(b / 2) * e,
+}
+# The link, and what differs from the defaults of `draw` and of the fit.
+COVERAGE: list[tuple[str, dict[str, Any]]] = [
+    *((link, {}) for link in list(LINKS)[:7]),
+    ("moderate", {"skewed": True}),
+    ("weak", {"skewed": True}),
+    ("binary", {"skewed": True}),
+    ("strong", {"covariates": 30}),
+    ("curved", {"covariates": 30}),
+    ("strong", {"x_noise": 2.0}),
+    *((link, {"method": "paper"}) for link in ("strong", "moderate", "weak")),
+    ("moderate", {"method": "sir"}),
+]
+
+
+def draw(
+    link: str, seed: int, skewed: bool = False, covariates: int = 0, x_noise: float = 1.0
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The factors are random, as in real data: their sample covariance is not the identity."""
+    rng = np.random.default_rng([seed, 1])
+    h, z = rng.standard_normal((N, Q)), rng.standard_normal((N, covariates))
+    if skewed:
+        h[:, 2] = (rng.chisquare(3, N) - 3) / np.sqrt(6)
+        h[:, 3] = (rng.binomial(2, 0.3, N) - 0.6) / np.sqrt(0.42)
+        h[:, 4] = rng.exponential(size=N) - 1
+    x = h @ LOADINGS.T + x_noise * rng.standard_normal((N, P)) + z.sum(axis=1, keepdims=True)
+    return x, LINKS[link](*(h @ DIRECTIONS).T, rng.standard_normal(N)) + z.sum(axis=1), z
+
+
+def estimate(link: str, settings: dict[str, Any], seed: int) -> NDArray[Any] | None:
+    """Rows: the effects, both kinds of standard error, and whether each interval covers."""
+    settings = dict(settings)
+    method = settings.pop("method", "likelihood")
+    x, y, z = draw(link, seed, **settings)
+    fit = fi.fit(x, y, covariates=z, method=method)
+    if fit.n_indices > 1:
+        return None
+    lower, upper = (end[:, 0] for end in fit.conf_int())
+    # A noisy estimate of a standard error is still unbiased enough to average.
+    resampled = fit.bootstrap(x, y, covariates=z, n_resamples=20, rng=seed).effects_se
+    columns = fit.effects, fit.effects_se, resampled
+    return np.vstack([*(c[:, 0] for c in columns), (lower <= EFFECTS) & (upper >= EFFECTS)])
+
+
+def coverage(repeats: int) -> None:
+    names = "Coverage", "Analytic / true", "Bootstrap / true"
+    print_row("Design", "d = 1", *(f"{x}: effect, none" for x in names), header=True)
+    for link, settings in COVERAGE:
+        found = [x for x in repeat(partial(estimate, link, settings), repeats) if x is not None]
+        effects, analytic, resampled, covered = np.swapaxes(found, 0, 1)
+        ratios = [np.sqrt(np.mean(resampled**2, axis=0)), analytic.mean(axis=0)]
+        print_row(
+            ", ".join([link, *(k if v is True else f"{k} = {v}" for k, v in settings.items())]),
+            f"{len(found) / repeats:.1%}",
+            ", ".join(f"{covered[:, half].mean():.1%}" for half in (REAL, NULL)),
+            *(
+                ", ".join(f"{(se / effects.std(axis=0))[half].mean():.2f}" for half in (REAL, NULL))
+                for se in ratios[::-1]
+            ),
+        )
+
+
+def test(link: str, seed: int) -> tuple[float, bool, float, int]:
+    """The association p-value; any false selection; the share of false rejections; and d."""
+    fit = fi.fit(*draw(link, seed)[:2])
+    nulls = np.arange(P)[slice(P) if link.startswith("none") else NULL]
+    wrong = bool(np.isin(fit.select(), nulls).any())
+    return fit.association_pvalue, wrong, (fit.pvalues[nulls] < 0.05).mean(), fit.n_indices
+
+
+def levels(repeats: int) -> None:
+    cuts = 0.05, 0.01, 0.001
+    names = "Family-wise error", "Null variables at 0.05", "d = 2"
+    print_row("Design", "Repeats", *(f"Association at {c}" for c in cuts), *names, header=True)
+    for link in ["moderate", *list(LINKS)[7:]]:
+        count = repeats * (10 if link.startswith("none") else 1)
+        pvalues, wrong, rejected, d = np.transpose(repeat(partial(test, link), count))
+        rates = *((pvalues < cut).mean() for cut in cuts), wrong.mean(), rejected.mean()
+        print_row(link, count, *(f"{rate:.4f}" for rate in rates), f"{(d == 2).mean():.1%}")
+
+
+if __name__ == "__main__":
+    parts = {"coverage": coverage, "levels": levels}
+    arguments = options(__doc__, 1000, parts)
+    for part in arguments.only:
+        parts[part](arguments.repeats)
+        print()
