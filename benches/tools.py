@@ -104,18 +104,23 @@ def jobs():
     """The workers are started first, which takes a second or two for any estimator."""
 
     def search(data, n_jobs):
-        grid = {"n_factors": [2, 4, 6, 8], "n_indices": [1, 2]}
+        grid = {"n_factors": [6, 8], "scale": [False, True]}
         GridSearchCV(fi.FactorIndexRegressor(), grid, n_jobs=n_jobs).fit(data.X, data.y)
 
     def score(data, n_jobs):
         cross_val_score(fi.FactorIndexRegressor(), data.X, data.y, cv=10, n_jobs=n_jobs)
 
-    for n, p in [(300, 500), (2000, 2000)]:
-        data = fi.datasets.paper_design(n, p, rng=0)
+    def threaded(job, data):
+        with joblib.parallel_config("threading"):
+            job(data, 2)
+
+    print_row("Task", "n_jobs=1", "n_jobs=2", "n_jobs=2, threading", header=True)
+    for n, p in [(300, 400), (300, 500), (2000, 2000)]:
+        data = fi.datasets.factor_design(n, p, link="square", rng=0)
         for name, job in [("GridSearchCV", search), ("cross_val_score", score)]:
             job(data, 2)
-            task = f"{name}, n_jobs=2, {n:,} × {p:,}"
-            compare(task, partial(job, data, 2), "n_jobs=1", partial(job, data, 1), budget=0.6)
+            ways = partial(job, data, 1), partial(job, data, 2), partial(threaded, job, data)
+            print_row(f"{name}, {n:,} × {p:,}", *(show(seconds(way)) for way in ways))
 
 
 def plots():
@@ -143,10 +148,16 @@ def plots():
 
 if __name__ == "__main__":
     parts = {"import": imports} | {
-        f.__name__: f for f in (many, storage, clusters, estimator, jobs, plots)
+        f.__name__: f for f in (many, storage, clusters, estimator, plots)
     }
-    if unknown := set(sys.argv[1:]) - set(parts):
-        sys.exit(f"There is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    print_row("Task", "Time", "Baseline", "Its time", "Ratio", header=True)
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    wanted = sys.argv[1:] or [*parts, "jobs"]
+    if unknown := set(wanted) - {*parts, "jobs"}:
+        sys.exit(f"There is no part {unknown.pop()}; choose from {', '.join(parts)} and jobs")
+    if wanted != ["jobs"]:
+        print_row("Task", "Time", "Baseline", "Its time", "Ratio", header=True)
+    for name in parts:
+        if name in wanted:
+            parts[name]()
+    if "jobs" in wanted:
+        print()
+        jobs()
