@@ -80,7 +80,7 @@ def test_rows_are_matched_by_label_or_refused():
 def test_gaps_and_text_are_named(convert):
     with pytest.raises(ValueError, match=r"row 4.*column 2 \('rs2'\)"):
         fi.fit(convert(X.assign(rs2=X["rs2"].mask(X.index == "s4"))), DATA.y)
-    with pytest.raises(TypeError, match="column 'id' of X"):
+    with pytest.raises(TypeError, match=r"column.*'id'"):
         fi.fit(convert(X.assign(id="a")), DATA.y)
 
 

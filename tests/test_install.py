@@ -65,3 +65,16 @@ def test_a_missing_extra_is_named(code, extra, tmp_path):
     done = run(code, tmp_path)
     assert done.returncode != 0
     assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("module", "hidden", "extra"),
+    [("report", ["matplotlib"], "plot"), ("cluster", ["dask", "distributed"], "dask")],
+)
+def test_the_scan_names_the_further_extras(module, hidden, extra, tmp_path):
+    pytest.importorskip("factorindex.eqtl")
+    done = run(
+        f"import factorindex.eqtl.cli; print(1); import factorindex.eqtl.{module}", tmp_path, hidden
+    )
+    assert done.stdout == "1\n"
+    assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]

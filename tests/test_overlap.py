@@ -69,6 +69,14 @@ def test_bad_input_is_named(results, scores, message):
         fi.method_overlap(results, scores)
 
 
+def test_stray_labels_are_not_taken_for_column_numbers():
+    unnamed = dict.fromkeys("ab", fi.marginal_regression(DATA.X, DATA.y))
+    scores = pd.Series(np.arange(120.0))
+    np.testing.assert_array_equal(fi.method_overlap(unnamed, scores[::-1]).scores, scores)
+    with pytest.raises(ValueError, match="the variables have no names"):
+        fi.method_overlap(unnamed, scores.set_axis(range(0, 240, 2)))
+
+
 def test_a_threshold_needs_scores():
     with pytest.raises(ValueError, match="pass scores="):
         fi.method_overlap(RESULTS).counts(threshold=0.3)

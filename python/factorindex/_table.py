@@ -53,6 +53,12 @@ def for_each_variable(data: Any, name: str, names: Names | None, p: int) -> Floa
     ):
         if label in known and places.setdefault(label, place) != place:
             raise ValueError(f"{name} has {label!r} more than once; keep one value for each")
+    if names is None and len(places) != len(values):
+        # Labels left over from a filtered table would pass for column numbers.
+        raise ValueError(
+            f"{name} has labels, but the variables have no names; fit a data frame, or pass an "
+            "array to match by position"
+        )
     if not places:
         raise ValueError(
             f"no label of {name} is the name of a variable, such as {wanted[0]!r}; use the names "

@@ -39,10 +39,12 @@ def scree(result: Fit | FactorAnalysis, *, ax: Axes | None = None) -> Axes:
     ax.plot(numbers, shares, "o-", color=FAINT, ms=4)
     (kept,) = ax.plot(numbers[:q], shares[:q], "o-", color=STRONG, ms=5)
     ax.axvline(q + 0.5, color=ACCENT, lw=1, ls="--")
-    ax.set(xlabel="Factor", ylabel="Share of the variance (%)", yscale="log")
-    ax.yaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel="Factor", ylabel="Share of the variance (%)")
     if shares[0] < 30 * shares[-1]:
-        ax.set(yscale="linear", ylim=(0, 1.08 * shares[0]))
+        ax.set_ylim(0, 1.08 * shares[0])
+    else:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
     whole_ticks(ax)
     legend(ax, [(kept, f"q = {q} ({rule}), {shares[:q].sum():.3g}% in all")])
     return ax
@@ -78,7 +80,7 @@ def link(
     (curve,) = ax.plot(along, fit._link.mean(grid, threads), color=ACCENT, lw=2)
     several = fit.n_indices > 1
     ax.set(xlabel=f"Index {index}" if several else "Index", ylabel=_response_name(fit))
-    legend(ax, [(curve, "Mean, with the other indices at 0" if several else "Mean"), *bands])
+    legend(ax, [(curve, "Mean (other indices at 0)" if several else "Mean"), *bands])
     return ax
 
 
