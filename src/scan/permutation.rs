@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, s};
 
 use super::adjust::Basis;
 use super::nested::{Locus, combine};
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::parallel::Context;
 
 const BATCH: usize = 96;
-const TILE_VARIANTS: usize = 256;
+const TILE_VARIANTS: usize = 128;
 /// With this many permutations as extreme as the data, more would add little.
 const ENOUGH_HITS: usize = 24;
 /// Under this many, the count gives way to a curve fitted to the most extreme permutations.
@@ -58,7 +58,7 @@ pub fn calibrate(
 
 /// The variants of a locus without their exact copies, which hard calls have many of.
 struct Distinct {
-    dosages: Array2<f32>,
+    rows: Vec<usize>,
     /// The scale of each, and the weight of all its copies.
     terms: Vec<(f64, f64)>,
 }
@@ -77,20 +77,20 @@ impl Distinct {
                 terms.push((locus.scales[j], locus.prior[j]));
             }
         }
-        let mut dosages = Array2::zeros((rows.len(), locus.dosages.ncols()));
-        for (mut target, &j) in dosages.rows_mut().into_iter().zip(&rows) {
-            target.assign(&locus.dosages.row(j));
-        }
-        Self { dosages, terms }
+        Self { rows, terms }
     }
 
     /// For each response, the weighted sum of the variants' Cauchy quantiles.
     fn sums(&self, locus: &Locus, responses: &ArrayRef2<f64>) -> Array1<f64> {
         let columns = Array2::from_shape_fn(responses.t().dim(), |(i, b)| responses[[b, i]] as f32);
         let mut sums = vec![0.0; responses.nrows()];
-        let tiles = self.dosages.axis_chunks_iter(Axis(0), TILE_VARIANTS);
-        for (tile, terms) in tiles.zip(self.terms.chunks(TILE_VARIANTS)) {
-            let products = single_product(tile, columns.view());
+        let mut tile = Array2::zeros((TILE_VARIANTS, responses.ncols()));
+        for (rows, terms) in self.rows.chunks(TILE_VARIANTS).zip(self.terms.chunks(TILE_VARIANTS)) {
+            for (mut target, &j) in tile.rows_mut().into_iter().zip(rows) {
+                let source = locus.dosages.row(j).to_slice().expect("row-major");
+                target.as_slice_mut().expect("row-major").copy_from_slice(source);
+            }
+            let products = single_product(tile.slice(s![..rows.len(), ..]), columns.view());
             for (row, &(scale, weight)) in products.rows().into_iter().zip(terms) {
                 locus.tail.add_rough(row.as_slice().expect("row-major"), scale, weight, &mut sums);
             }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
+use crate::simd::LANES;
 use crate::vectorized;
 
 const SMALLEST: f64 = 1e-300;
@@ -111,12 +112,9 @@ pub fn weighted_share_tail(weights: &[f64], dimension: usize, t: f64) -> f64 {
     }
     // The first two derivatives of the cumulant function K(s) = −½ Σ ln(1 − 2 s aₖ).
     let derivatives = |s: f64| {
-        let term = |a: f64| a / (1.0 - 2.0 * s * a);
-        let rest = if others > 0.0 { term(-t) } else { 0.0 };
-        let sums = weights.iter().map(|w| term(w - t));
-        let (first, second) =
-            sums.fold((others * rest, others * rest * rest), |(u, v), x| (u + x, v + x * x));
-        (first, 2.0 * second)
+        let rest = if others > 0.0 { -t / (1.0 + 2.0 * s * t) } else { 0.0 };
+        let (first, second) = power_sums(weights, t, s);
+        (first + others * rest, 2.0 * (second + others * rest * rest))
     };
     let (mut low, mut high) = (0.5 / (least - t), 0.5 / (greatest - t));
     let mut s = 0.0;
@@ -128,7 +126,7 @@ pub fn weighted_share_tail(weights: &[f64], dimension: usize, t: f64) -> f64 {
         return normal_tail(8.0 * cubes / curvature.powf(1.5) / 6.0 - mean_z);
     }
     for _ in 0..100 {
-        if slope * slope < 1e-16 * curvature {
+        if slope * slope < 1e-12 * curvature * (mean_z * mean_z).min(1.0).powi(2) {
             break;
         }
         *(if slope < 0.0 { &mut low } else { &mut high }) = s;
@@ -141,6 +139,26 @@ pub fn weighted_share_tail(weights: &[f64], dimension: usize, t: f64) -> f64 {
     let rest = if others > 0.0 { others * (2.0 * s * t).ln_1p() } else { 0.0 };
     let root = (logs + rest).sqrt().copysign(s);
     normal_tail(root + (s * curvature.sqrt() / root).ln() / root)
+}
+
+vectorized! {
+    /// The sum of a/(1 − 2sa) over a = w − t, and that of its square.
+    fn power_sums[_simd](weights: &[f64], t: f64, s: f64) -> (f64, f64) {
+        let (mut first, mut second) = ([0.0; LANES], [0.0; LANES]);
+        let (groups, rest) = weights.as_chunks::<LANES>();
+        let mut last = [t; LANES];
+        last[..rest.len()].copy_from_slice(rest);
+        for groups in [groups, &[last]] {
+            for group in groups {
+                for k in 0..LANES {
+                    let x = (group[k] - t) / (1.0 - 2.0 * s * (group[k] - t));
+                    first[k] += x;
+                    second[k] += x * x;
+                }
+            }
+        }
+        (first.iter().sum(), second.iter().sum())
+    }
 }
 
 #[cfg(test)]

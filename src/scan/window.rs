@@ -9,6 +9,7 @@ use super::adjust::Basis;
 use super::tails::weighted_share_tail;
 use crate::error::{Error, Result};
 use crate::linalg::{as_faer, as_faer_mut, product, symmetric_eigen};
+use crate::vectorized;
 
 /// Factors with less than this share of the greatest eigenvalue are rounding error.
 const NEGLIGIBLE: f64 = 1e-5;
@@ -25,6 +26,12 @@ pub fn single_product(a: ArrayView2<f32>, b: ArrayView2<f32>) -> Array2<f32> {
     let target = MatMut::from_row_major_slice_mut(out.as_slice_mut().expect("new"), rows, columns);
     matmul(target, Accum::Replace, view(a), view(b), 1.0, Par::Seq);
     out
+}
+
+vectorized! {
+    fn add_scaled[_simd](sums: &mut [f64], scale: f64, row: &[f32]) {
+        sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += scale * f64::from(x));
+    }
 }
 
 pub struct Factors {
@@ -53,7 +60,8 @@ impl Factors {
             // Signs that look random keep variants in LD from piling up or cancelling.
             let flip = (j as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15).count_ones() % 2 == 1;
             let scale = if flip { -scale } else { *scale };
-            sketch.row_mut(j % count).zip_mut_with(&row, |sum, &x| *sum += scale * f64::from(x));
+            let sums = sketch.row_mut(j % count).into_slice().expect("row-major");
+            add_scaled(sums, scale, row.as_slice().expect("row-major"));
         }
         let sketch = basis.directions(sketch).mapv(|x| x as f32);
 

@@ -1,41 +1,35 @@
 """The index model of one eGene, fitted in the window that holds its signal."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
-from factorindex._fit import ConvergenceWarning, fit
+from factorindex._design import make_design
+from factorindex._fit import fit_response
+from factorindex._options import MIN_SAMPLES, IndexCount, check_options
 from factorindex._types import Floats, Integers
 from factorindex.eqtl.association import NARROW_WINDOWS, Association
+from factorindex.eqtl.genotypes.base import Dosages
 from factorindex.eqtl.variants import Variants
+from factorindex.factors import analyse, factor_cap
+from factorindex.result import Fit
 
 # A second index costs several fits, so it is sought only where the spread test hints at one.
-_SPREAD_HINT = 0.05
+_SPREAD_HINT = 0.01
+# Factors beyond this share belong to rare variants, and their noise would swamp every effect.
+_VARIANCE_SHARE = 0.8
+_MOST_FACTORS = 15
 
 
 def fit_model(
     found: Association, variants: Variants, basis: Floats, window: int
 ) -> tuple[dict[str, Any], tuple[Integers, dict[str, Floats]] | None]:
     """The gene's columns about its model, and the variants of the model with their effects."""
-    # The model column says so instead.
-    warnings.filterwarnings("ignore", category=ConvergenceWarning, module=__name__)
     (start, end), choices = choose_window(found, variants, window)
     first, last = variants.between(start, end)
-    X, covariates = variants.dosages[first:last].T, basis[1:].T
-    common: dict[str, Any] = {
-        "covariates": covariates,
-        "scale": True,
-        "n_factors": 0.8,
-        "n_threads": 1,
-    }
     try:
-        model = None
-        if found.spread_pvalue <= _SPREAD_HINT:
-            model = fit(X, found.response, n_indices="auto", **common)
-        if model is None or model.n_indices > 2:
-            model = fit(X, found.response, n_indices=1 if model is None else 2, **common)
+        model = _fit(variants.dosages[first:last].T, found, basis)
     except (ValueError, ArithmeticError, RuntimeError) as error:
         return {"model": f"failed: {error}"}, None
 
@@ -54,6 +48,22 @@ def fit_model(
         columns[name] = model.effects[:, k] if has_index else absent
         columns[f"{name}_se"] = model.effects_se[:, k] if has_index else absent
     return row, (np.arange(first, last), columns)
+
+
+def _fit(X: Dosages, found: Association, basis: Floats) -> Fit:
+    """The stages of `fit`, called one by one so that q and d can have caps."""
+    design = make_design(X, basis[1:].T, True, 1, MIN_SAMPLES)
+    analysis = analyse(design, _VARIANCE_SHARE, 1)
+    if analysis.n_factors > (cap := min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))):
+        analysis = analyse(design, cap, 1)
+
+    def with_indices(count: IndexCount) -> Fit:
+        options = check_options("likelihood", count, "cv", "auto", 10)
+        options.check_size(len(X))
+        return fit_response(design, analysis, found.response, options, 1)
+
+    model = with_indices("auto" if found.spread_pvalue <= _SPREAD_HINT else 1)
+    return model if model.n_indices <= 2 else with_indices(2)
 
 
 def choose_window(
