@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from factorindex._core import instruction_set
 from factorindex._threads import thread_count
+from scipy.special import ndtri
 
 GENE = "ENSG00000172404.4"
 WINDOW = 100_000
@@ -58,10 +59,12 @@ def main(gene: str = GENE) -> None:
     region = vcf(f"chr22:{start - WINDOW}-{start + WINDOW}")
     X = pd.DataFrame({v.ID: v.gt_types.astype(np.int8) for v in region}, index=vcf.samples)
     X = X.loc[:, X.mean().between(0.02, 1.98)]
-    y = genes.loc[gene, vcf.samples].astype(float)
+    ranks = genes.loc[gene, vcf.samples].astype(float).rank()
+    y = ndtri(ranks / (len(ranks) + 1))
 
     threads, began = thread_count(None), time.perf_counter()
-    fit = fi.fit(X, y, covariates=covariates, scale=True, n_threads=threads)
+    # A window has a long tail of factors from rare variants, so keep a share of the variance.
+    fit = fi.fit(X, y, n_factors=0.8, covariates=covariates, scale=True, n_threads=threads)
     took = 1000 * (time.perf_counter() - began)
 
     print(f"{gene}: {X.shape[0]} samples, {X.shape[1]} variants within {WINDOW // 1000} kb")

@@ -108,8 +108,11 @@ fn test_gene(
         let count = settings.permutations;
         pvalue = permutation::calibrate(context, locus, basis, &scores, pvalue, count, seed)?;
     } else {
-        let mut scales =
-            vec![centred, gene.raw.to_owned(), rank_scores(&gene.raw, region.score_table)];
+        // The response is one of the first two, and comes first.
+        let mut scales = vec![gene.raw.to_owned(), rank_scores(&gene.raw, region.score_table)];
+        if gene.response != gene.raw {
+            scales.reverse();
+        }
         if gene.raw.iter().all(|&y| y > 0.0) {
             scales.push(gene.raw.ln());
         }

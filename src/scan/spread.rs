@@ -1,6 +1,6 @@
 //! Tests whether the variants change the spread of expression, once their mean effects are out.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, stack};
 
 use super::adjust::{normalize, rank_scores, remove};
 use super::gene::Region;
@@ -63,7 +63,6 @@ fn mean_directions(
 ) -> Vec<Array1<f64>> {
     let dimension = region.basis.degrees_of_freedom();
     let nearest = locus.prior.fold(0.0, |a: f64, b| a.max(*b));
-    let handicap = locus.prior.mapv(|w| (w / nearest).ln());
     let mut residual = response.to_owned();
     let mut directions: Vec<Array1<f64>> = Vec::new();
     for step in 0..MEAN_VARIANTS.min(dimension / 8) {
@@ -71,18 +70,23 @@ fn mean_directions(
             normalize(&mut residual);
             correlations = locus.correlations(&residual);
         }
-        let evidence = correlations.iter().zip(&handicap);
-        let evidence = evidence.map(|(r, handicap)| 0.5 * dimension as f64 * r * r + handicap);
         let mut best = (ENTRY, None);
-        for (j, evidence) in evidence.enumerate() {
-            if evidence > best.0 + 1e-9 {
-                best = (evidence, Some(j));
+        for (j, (r, weight)) in correlations.iter().zip(&locus.prior).enumerate() {
+            let evidence = 0.5 * dimension as f64 * r * r;
+            // The weight can only lower it, so most variants need no logarithm.
+            if evidence > best.0 {
+                let evidence = evidence + (weight / nearest).ln();
+                if evidence > best.0 + 1e-9 {
+                    best = (evidence, Some(j));
+                }
             }
         }
         let Some(j) = best.1 else { break };
         let dosage = locus.dosages.row(j).mapv(f64::from);
-        for term in [dosage.clone(), dosage.pow2()] {
-            let mut direction = region.basis.residual(&term);
+        let mut terms = stack![Axis(0), dosage, dosage.pow2()];
+        region.basis.project(&mut terms);
+        for term in terms.rows() {
+            let mut direction = term.to_owned();
             directions.iter().for_each(|earlier| remove(&mut direction, earlier));
             if normalize(&mut direction) > 1e-3 {
                 remove(&mut residual, &direction);

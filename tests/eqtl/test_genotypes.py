@@ -49,6 +49,11 @@ def test_ds_is_preferred_record_by_record(study, log):
     assert "59 from GT, 1 from DS" in log.text
 
 
+def test_empty_lines_and_windows_endings_in_a_vcf(study):
+    text = study.vcf_text().replace("\n1\t13000", "\n\n1\t13000") + "\n"
+    assert_same(study.scan(), study.scan(study.save("saved.vcf", text.replace("\n", "\r\n"))))
+
+
 def test_a_bare_header_is_enough(study):
     lines = study.vcf_text(study.records("DS")).splitlines(keepends=True)
     bare = [lines[0], *(line for line in lines if not line.startswith("##"))]

@@ -36,6 +36,7 @@ SAVED = {
     "title": lambda text: "Table 1, as sent in May\n\n" + text,
     "padded title": lambda text: "Table 1" + "," * 83 + "\n" + text.replace("\t", ","),
     "comments": lambda text: "## made by hand\n" + text + "# end of table\n",
+    "upper case": lambda text: text.replace("s0", "S0"),
     "no last newline": str.rstrip,
 }
 
@@ -66,6 +67,22 @@ def test_both_bed_layouts_and_parquet(study):
     text = study.save("six.bed", six.to_csv(sep="\t", index=False))
     for source in (six, text, study.folder / "six.bed.parquet", study.folder / "four.parquet"):
         assert_same(study.scan(), study.scan(None, source))
+
+
+def test_named_columns_may_stand_anywhere_among_others(study):
+    bed = study.phenotypes().assign(remarks="checked")
+    bed = bed[bed.columns[::-1]]
+    for source in (bed, study.save("genes.csv", bed.to_csv(index=False))):
+        assert_same(study.scan(), study.scan(None, source))
+    with pytest.raises(ValueError, match="row 0: 'checked' under 's001' is not a number"):
+        study.scan(None, bed.assign(s001="checked"))
+
+
+def test_covariate_labels_may_stand_anywhere(study):
+    down = study.covariates.T.assign(donor=study.samples).reset_index(drop=True)
+    across = study.covariates.assign(remarks="checked").reset_index().iloc[:, ::-1]
+    for text in (down.to_csv(), across.to_csv(index=False), study.covariates.to_csv(index=False)):
+        assert_same(study.scan(), study.scan(None, None, study.save("c.csv", text)))
 
 
 def test_covariates_with_the_samples_down_the_side(study):

@@ -45,7 +45,7 @@ def make_batches(
     (index, count), total = chunk, len(phenotypes.genes)
     first, last = (index - 1) * total // count, index * total // count
     rows = phenotypes.genes.iloc[first:last].itertuples(index=False, name=None)
-    values = phenotypes.values[first:last].take(columns, axis=1)
+    values = phenotypes.expression(columns)[first:last]
     genes = [Gene._make([*row, expression]) for row, expression in zip(rows, values, strict=True)]
     span = min(max(_AREA / len(columns), window), _MOST_BASES)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,13 +21,15 @@ class Cohort:
     """Samples in the order of their IDs, so that no file's order affects a result."""
 
     samples: list[str]
+    #: The IDs in the genotypes, whose letter case is the one kept.
+    genotyped: Sequence[str]
     covariate_names: list[str]
     covariates: Floats
     basis: Floats
 
     def places(self, samples: Sequence[str]) -> Integers:
         """Where the cohort's samples stand in `samples`."""
-        place = {sample: i for i, sample in enumerate(samples)}
+        place = {sample: i for i, sample in enumerate(_spelled_as(self.genotyped, samples))}
         return np.array([place[sample] for sample in self.samples], dtype=np.int64)
 
 
@@ -35,8 +37,13 @@ def match_samples(
     inputs: Sequence[tuple[str, Sequence[str]]], covariates: Covariates | None
 ) -> Cohort:
     """`inputs` are the names and sample IDs of the genotypes and of the expression."""
+    genotyped = inputs[0][1]
     if covariates:
-        inputs = [*inputs, (covariates.source, covariates.samples)]
+        inputs = [*inputs, (covariates.source, covariates.listed)]
+    inputs = [(source, _spelled_as(genotyped, samples)) for source, samples in inputs]
+    if covariates:
+        spelling = dict(zip(covariates.listed, inputs[-1][1], strict=True))
+        covariates = replace(covariates, samples=[spelling[name] for name in covariates.samples])
     shared = set(inputs[0][1]).intersection(*(samples for _, samples in inputs))
     _refuse_respelled(inputs)
     if not shared:
@@ -69,7 +76,15 @@ def match_samples(
     if len(names) >= len(basis):
         spare = some(_redundant(names, matrix), _NAMES_LOGGED)
         log.info(f"  dropped, constant or implied by the others: {spare}")
-    return Cohort(sorted(shared), names, matrix, basis)
+    return Cohort(sorted(shared), genotyped, names, matrix, basis)
+
+
+def _spelled_as(reference: Sequence[str], samples: Sequence[str]) -> list[str]:
+    """Take the letter case of `reference`, unless case tells any IDs apart."""
+    spelling = {sample.lower(): sample for sample in reference}
+    if len(spelling) < len(reference) or len(set(map(str.lower, samples))) < len(samples):
+        return list(samples)
+    return [spelling.get(sample.lower(), sample) for sample in samples]
 
 
 def _incomplete(covariates: Covariates, shared: set[str]) -> set[str]:

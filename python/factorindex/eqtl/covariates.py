@@ -13,6 +13,8 @@ from factorindex.eqtl.names import log, refuse_repeats, some
 from factorindex.eqtl.phenotypes import Source, read_parquet
 from factorindex.eqtl.tables import MISSING, Numbers, read_table
 
+_LABELS = ("", "id", "sampleid", "covariate")
+
 
 @dataclass(frozen=True)
 class Covariate:
@@ -34,7 +36,10 @@ class Covariate:
 
 @dataclass(frozen=True)
 class Covariates:
+    """`listed` are all the IDs in the table; the values are those of the genotyped `samples`."""
+
     source: str
+    listed: list[str]
     samples: list[str]
     covariates: list[Covariate]
 
@@ -49,26 +54,41 @@ def read_covariates(source: Source, known_samples: Collection[str]) -> Covariate
     lines, cells = (
         _frame_cells(source) if isinstance(source, pd.DataFrame) else _cells(Path(source))
     )
-    known = set(known_samples)
+    known = set(map(str.lower, known_samples))
+    cells, is_turned = _samples_across(cells, known)
+    header = cells[0]
+    others = [i for i, cell in enumerate(header) if cell.lower() not in known]
+    label = next((i for i in others if header[i].lower() in _LABELS), next(iter(others), None))
+    listed = [sample for i, sample in enumerate(header) if i != label]
+    refuse_repeats(listed, "sample", name)
 
-    # PLINK's covariate files begin with FID and IID.
-    id_column = int([cell.upper().lstrip("#") for cell in cells[0][:2]] == ["FID", "IID"])
-    across = len(known.intersection(cells[0][1:]))
-    down = len(known.intersection(row[id_column] for row in cells[1:]))
-    if down > across:
-        cells = [list(column) for column in zip(*cells, strict=True)][id_column:]
-        line_of = [lines[1:]] * len(cells)
-    else:
-        line_of = [[line] * (len(cells[0]) - 1) for line in lines]
-    samples = cells[0][1:]
-    refuse_repeats(samples, "sample", name)
-    numbers = Numbers(name)
-    rows = zip(cells[1:], line_of[1:], strict=True)
-    covariates = [_parse(name, row[0], row[1:], at, samples, numbers) for row, at in rows]
+    # Other columns are never used, so they may hold anything, such as remarks.
+    used = [i for i, cell in enumerate(header) if cell.lower() in known]
+    samples, numbers, covariates = [header[i] for i in used], Numbers(name), []
+    for k, row in enumerate(cells[1:], 1):
+        at = [lines[i if is_turned else k] for i in used]
+        own = f"row {k}" if label is None else row[label]
+        covariates.append(_parse(name, own, [row[i] for i in used], at, samples, numbers))
     numbers.check_commas()
     if isinstance(source, pd.DataFrame):
         covariates = [_as_declared(covariate, source) for covariate in covariates]
-    return Covariates(name, samples, covariates)
+    return Covariates(name, listed, samples, covariates)
+
+
+def _samples_across(cells: list[list[str]], known: set[str]) -> tuple[list[list[str]], bool]:
+    """The table with the sample IDs as its first row, and whether it had to be turned."""
+
+    def merit(ids: list[str]) -> tuple[int, bool, bool]:
+        heading = ids[0].lower().lstrip("#")
+        return len(known.intersection(map(str.lower, ids[1:]))), heading == "iid", heading != ""
+
+    columns = [list(column) for column in zip(*cells, strict=True)]
+    ids = max(columns, key=merit)
+    if merit(ids)[0] <= merit(["", *cells[0]])[0]:
+        return cells, False
+    # PLINK's family IDs and R's row numbers are no covariates.
+    rest = [x for x in columns if x is not ids and x[0].lower().lstrip("#") not in ("fid", "")]
+    return [ids, *rest], True
 
 
 def _cells(path: Path) -> tuple[list[int], list[list[str]]]:

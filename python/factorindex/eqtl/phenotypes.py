@@ -11,13 +11,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from factorindex._types import Floats
+from factorindex._types import Floats, Integers
 from factorindex.eqtl.names import chromosome_order, plain_chromosome, refuse_repeats
-from factorindex.eqtl.tables import MISSING, Numbers, read_table
+from factorindex.eqtl.tables import Numbers, read_table
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
-_STRANDS = frozenset(["+", "-", "."])
 _ROLES = {
     "chr": {"chr", "chrom", "chromosome", "seqnames", "contig"},
     "start": {"start", "chromstart"},
@@ -35,6 +34,16 @@ class Phenotypes:
     genes: pd.DataFrame
     samples: list[str]
     values: Floats
+    #: What is wrong with each column that holds text. That matters only if it is a sample's.
+    faults: dict[int, str]
+
+    def expression(self, columns: Integers) -> Floats:
+        for column in self.faults.keys() & columns.tolist():
+            raise ValueError(
+                f"{self.source}, {self.faults[column]} under {self.samples[column]!r} is not a "
+                "number; write NA for a missing value"
+            )
+        return self.values.take(columns, axis=1)
 
 
 def read_phenotypes(source: Source, positions: pd.DataFrame | None = None) -> Phenotypes:
@@ -52,21 +61,20 @@ def read_phenotypes(source: Source, positions: pd.DataFrame | None = None) -> Ph
     rows = table.rows
     if not (first := next(rows, None)):
         raise ValueError(f"{path} has a header but no gene")
-    columns, skip = _leading_columns(table.source, table.header, first[1])
+    columns, others = _leading_columns(table.source, table.header, first[1])
     numbers, leading, values = Numbers(table.source), [], []
+    faults: dict[int, str] = {}
     for line, cells in itertools.chain([first], rows):
-        parsed, text = numbers.parse(line, cells[skip:])
-        if text:
-            raise ValueError(
-                f"{path}, line {line}: {cells[skip + text[0]]!r} under "
-                f"{table.header[skip + text[0]]!r} is not a number; write NA for a missing value, "
-                "and keep only chr, start, end and the ID (or also group and strand) before the "
-                "samples"
-            )
         leading.append((f"line {line}", *(cells[i] for i in columns)))
+        cells = [cells[i] for i in others]
+        for i in faults:
+            cells[i] = "nan"
+        parsed, text = numbers.parse(line, cells)
+        faults |= {i: f"line {line}: {cells[i]!r}" for i in text}
         values.append(parsed)
     numbers.check_commas()
-    return _assemble(table.source, leading, table.header[skip:], np.array(values))
+    samples = [table.header[i] for i in others]
+    return _assemble(table.source, leading, samples, np.array(values), faults)
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -81,41 +89,44 @@ def _key(heading: object) -> str:
     return re.sub(r"^x\.|[^a-z]", "", str(heading).lower())
 
 
-def _leading_columns(source: str, header: list[str], row: list[str]) -> tuple[list[int], int]:
-    """The places of chr, start, end and the ID, and that of the first sample."""
+def _leading_columns(source: str, header: list[str], row: list[str]) -> tuple[list[int], list[int]]:
+    """The places of chr, start, end and the ID, and those of the samples."""
     keys = [_key(heading) for heading in header]
-    offset = int(header[0] == "" and len(keys) > 1 and keys[1] in _ROLES["chr"])
-    if len(header) < offset + 5:
+    places = list(range(len(header)))
+    if header[0] == "" and any(key in _ROLES["chr"] for key in keys):
+        del places[0]
+    if len(places) < 5:
         raise ValueError(f"{source} needs the columns chr, start, end and ID, then the samples")
-    if all(heading.isdecimal() for heading in header[offset + 1 : offset + 3]):
-        raise ValueError(f"{source} has no header; add #chr, start, end, ID and the sample IDs")
-    places = range(offset, offset + 4)
     named = [next((i for i in places if keys[i] in role), -1) for role in _ROLES.values()]
-    unnamed = iter(i for i in places if i not in named)
-    sixth = offset + 5
-    has_strand = len(row) > sixth and (
-        keys[sixth] == "strand"
-        or row[sixth] in _STRANDS - MISSING
-        or (row[sixth] == "." and keys[sixth - 1] in ("gid", "group", "score"))
-    )
-    return [i if i >= 0 else next(unnamed) for i in named], offset + (6 if has_strand else 4)
+    if min(named) < 0 and all(header[i].isdecimal() for i in places[1:3]):
+        raise ValueError(f"{source} has no header; add #chr, start, end, ID and the sample IDs")
+    # In a BED file the fourth column is the ID, whatever it and QTLtools' fifth are called.
+    if named[:3] == places[:3] or min(named) < 0:
+        named = places[:4]
+    others = [i for i in places if i not in named]
+    if len(others) > 2 and (keys[others[1]] == "strand" or row[others[1]] in ("+", "-")):
+        del others[:2]
+    return named, others
 
 
 def _from_frame(frame: pd.DataFrame, source: str) -> Phenotypes:
     if frame.empty:
         raise ValueError(f"{source} has no gene")
-    has_id = any(_key(name) in _ROLES["phenotype_id"] for name in frame.columns[:4])
-    if not has_id and _key(frame.index.name) in _ROLES["phenotype_id"]:
-        frame = frame.reset_index()
+    if _key(frame.index.name) in _ROLES["phenotype_id"] and frame.index.name not in frame:
+        frame = pd.concat([frame.index.to_frame(index=False), frame.reset_index(drop=True)], axis=1)
     header = [str(name) for name in frame.columns]
-    columns, skip = _leading_columns(source, header, [str(cell) for cell in frame.iloc[0]])
-    cells = frame.iloc[:, columns].astype(object).fillna("").astype(str).to_numpy().tolist()
+    columns, others = _leading_columns(source, header, [str(cell) for cell in frame.iloc[0]])
+    cells = frame.iloc[:, columns].to_numpy(object, na_value="").astype(str).tolist()
     leading = [(f"row {i}", *row) for i, row in enumerate(cells)]
-    try:
-        values = frame.iloc[:, skip:].to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{source}: every sample's column must hold numbers ({error})") from None
-    return _assemble(source, leading, header[skip:], values)
+    numbers, faults = frame.iloc[:, others], {}
+    for i in [i for i, kind in enumerate(numbers.dtypes) if kind.kind not in "iufb"]:
+        column = numbers.iloc[:, i]
+        parsed = pd.to_numeric(column, errors="coerce")
+        for row in np.flatnonzero(parsed.isna() & column.notna())[:1]:
+            faults[i] = f"row {row}: {column.iloc[row]!r}"
+        numbers.isetitem(i, parsed.to_numpy())
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    return _assemble(source, leading, [header[i] for i in others], values, faults)
 
 
 def _join(values: pd.DataFrame, positions: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +153,11 @@ def _position(cell: str) -> int:
 
 
 def _assemble(
-    source: str, leading: Iterable[tuple[str, ...]], samples: list[str], values: Floats
+    source: str,
+    leading: Iterable[tuple[str, ...]],
+    samples: list[str],
+    values: Floats,
+    faults: dict[int, str],
 ) -> Phenotypes:
     genes = []
     for place, chrom, start, end, name in leading:
@@ -159,4 +174,4 @@ def _assemble(
     keys = [(chromosome_order(plain_chromosome(gene[0])), *gene[1:]) for gene in genes]
     order = sorted(range(len(genes)), key=keys.__getitem__)
     frame = pd.DataFrame([genes[i] for i in order], columns=list(_ROLES))
-    return Phenotypes(source, frame, samples, values[order])
+    return Phenotypes(source, frame, samples, values[order], faults)

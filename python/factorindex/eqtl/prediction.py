@@ -1,6 +1,7 @@
 """Expression predicted from genotypes, with the weights of a scan."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from factorindex import _core
 from factorindex.eqtl.genotypes import Region, open_genotypes
 from factorindex.eqtl.names import log, plain_chromosome
 from factorindex.eqtl.phenotypes import Source
+from factorindex.eqtl.tables import Numbers, read_table
 
 _SITE = ["chrom", "pos", "ref", "alt"]
 _STRETCH = 2_000_000
@@ -33,12 +35,9 @@ def predict_expression(
     weights : path or data frame
         PREFIX.weights.tsv.gz, or `CisResult.weights`.
     """
-    if not isinstance(weights, pd.DataFrame):
-        weights = pd.read_csv(weights, sep="\t", dtype=str, keep_default_na=False)
-    if lacking := [name for name in ["phenotype_id", *_SITE, "weight"] if name not in weights]:
-        raise ValueError(f"weights has no column {lacking[0]!r}; give the table of cis --weights")
+    weights = _read_weights(weights)
     owners, genes = pd.factorize(weights["phenotype_id"])
-    terms = weights.astype({"pos": np.int64, "weight": np.float64}).assign(
+    terms = weights.assign(
         chrom=[plain_chromosome(str(name)) for name in weights["chrom"]], owner=owners
     )[[*_SITE, "owner", "weight"]]
     terms["term"] = np.arange(len(terms))
@@ -76,3 +75,24 @@ def predict_expression(
     if absent := np.count_nonzero(~is_used):
         log.warning(f"{absent:,} of {len(weights):,} weights have no variant in {source.source}")
     return pd.DataFrame(sums, index=pd.Index(genes, name="phenotype_id"), columns=source.samples)
+
+
+def _read_weights(source: Source) -> pd.DataFrame:
+    name = "weights" if isinstance(source, pd.DataFrame) else str(source)
+    if not isinstance(source, pd.DataFrame):
+        table = read_table(Path(source))
+        header = [heading.lower().replace(" ", "_") for heading in table.header]
+        source = pd.DataFrame((cells for _, cells in table.rows), columns=header)
+    if lacking := [key for key in ["phenotype_id", *_SITE, "weight"] if key not in source]:
+        raise ValueError(f"{name} has no column {lacking[0]!r}; give the table of cis --weights")
+    for key in ("pos", "weight"):
+        numbers = Numbers(name)
+        values, _ = numbers.parse(1, [str(cell) for cell in source[key]])
+        numbers.check_commas()
+        is_valid = np.isfinite(values) & ((key == "weight") | (values == np.rint(values)))
+        for row in np.flatnonzero(~is_valid):
+            raise ValueError(
+                f"{name}: {source[key].iloc[row]!r} in row {row + 1} is no {key}; mend or drop it"
+            )
+        source = source.assign(**{key: values})
+    return source.astype({"pos": np.int64})

@@ -95,7 +95,7 @@ def prepare(
     known = None if covariates is None else read_covariates(covariates, source.samples)
     cohort = match_samples(inputs, known)
 
-    values = genes.values.take(cohort.places(genes.samples), axis=1)
+    values = genes.expression(cohort.places(genes.samples))
     few = f"in fewer than {min_samples} samples"
     filters = {
         "infinite expression": ~np.isinf(values).any(axis=1),
@@ -169,7 +169,7 @@ def _matching_counts(reads: Phenotypes, genes: Phenotypes, cohort: Cohort) -> Fl
         raise ValueError(
             f"{reads.source} lacks the gene {some(names[rows < 0])}; give counts for every gene"
         )
-    return np.asarray(reads.values[np.ix_(rows, cohort.places(reads.samples))])
+    return np.asarray(reads.expression(cohort.places(reads.samples))[rows])
 
 
 def _ancestry_markers(source: Genotypes, columns: Integers, threads: int) -> Dosages:

@@ -47,7 +47,7 @@ def read_table(path: Path) -> Table:
     while not header[-1]:
         header.pop()
     # R's write.table gives the column of row names no heading.
-    if body and all(_width(line, separator) > len(header) for _, line in body[:1]):
+    if body and _width(body[0][1], separator) > len(header):
         header.insert(0, "")
     return Table(str(path), header, _rows(str(path), body, separator, len(header)))
 
@@ -73,19 +73,22 @@ def _split(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
         cells = line.split(None if separator == " " else separator)
+        if separator == " " or not (" " in line or (separator != "\t" and "\t" in line)):
+            return cells
     return [cell.strip() for cell in cells]
 
 
 def _width(line: str, separator: str) -> int:
     """The number of cells, up to the last that is filled."""
-    return max((i + 1 for i, cell in enumerate(_split(line, separator)) if cell), default=0)
+    cells = _split(line, separator)
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
 def _is_filler(line: str, separator: str) -> bool:
-    return not line.strip(separator + ' "') or line.startswith("# ")
+    return not line.strip(separator + ' "') or line.startswith(("# ", "```"))
 
 
-def _layout(lines: list[str], separator: str) -> tuple[str, int, tuple[bool, int]] | None:
+def _layout(lines: list[str], separator: str) -> tuple[str, int, tuple[bool, int, int]] | None:
     """The separator, the place of the header under it, and a rank of how well it fits."""
     filled = [sum(map(bool, _split(line, separator))) for line in lines]
     wide = [count for count in filled if count > 1]
@@ -94,14 +97,11 @@ def _layout(lines: list[str], separator: str) -> tuple[str, int, tuple[bool, int
     # The header is about as full as the fuller rows, and a title is not.
     usual = statistics.median_high(wide)
     first = next(i for i, count in enumerate(filled) if count >= max(usual - 1, 2))
-    widths = [_width(line, separator) for line in lines[first:]]
-    fits = any(0 <= width - widths[0] <= 1 for width in widths[1:])
-    # Decimal commas would split the rows, and leave the true header behind as a title.
-    skipped = any(
-        len(line.split()) > 1 and 2 * len(line) > len(lines[first]) for line in lines[:first]
-    )
-    is_numbers = separator == "," and any(mark in lines[first] for mark in "\t; ") and skipped
-    return separator, first, (fits and not is_numbers, widths[0])
+    width = _width(lines[first], separator)
+    rows = [line for line in lines[first + 1 :] if not _is_filler(line, separator)]
+    matching = sum(0 <= _width(line, separator) - width <= 1 for line in rows[:8])
+    # A mark inside the numbers splits the rows alone, and leaves the true header behind.
+    return separator, first, (2 * matching > len(rows[:8]), -first, width)
 
 
 def _rows(
