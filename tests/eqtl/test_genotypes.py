@@ -49,8 +49,8 @@ def test_ds_is_preferred_record_by_record(study, log):
     assert "59 from GT, 1 from DS" in log.text
 
 
-def test_empty_lines_and_windows_endings_in_a_vcf(study):
-    text = study.vcf_text().replace("\n1\t13000", "\n\n1\t13000") + "\n"
+def test_an_empty_last_line_and_windows_endings_in_a_vcf(study):
+    text = study.vcf_text() + "\n"
     assert_same(study.scan(), study.scan(study.save("saved.vcf", text.replace("\n", "\r\n"))))
 
 

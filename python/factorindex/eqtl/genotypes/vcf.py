@@ -114,7 +114,7 @@ class Vcf(Genotypes):
                 raise
             raise ValueError(
                 f"{self.source} is damaged or cut short, or has a record that is not valid VCF; "
-                f"copy it again, or mend the record, which may hold a stray space ({error})"
+                f"copy it again, or look for an empty line or a stray space ({error})"
             ) from None
         finally:
             file.close()
@@ -132,7 +132,7 @@ class Vcf(Genotypes):
         return []
 
     def _blocks(self, records: Iterable[Any], columns: Integers) -> Iterator[Block]:
-        # An empty line comes as a record, whose alleles crash cyvcf2 when they are read.
+        # An empty last line comes as a record, whose alleles crash cyvcf2 when they are read.
         records = (record for record in records if record.CHROM.strip())
         size = max(BLOCK_CELLS // len(self.samples), 1)
         while block := self._block(itertools.islice(records, size), columns):
