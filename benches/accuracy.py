@@ -1,4 +1,4 @@
-"""The error of the directions on varied designs, beside the plain kernel likelihood and the rest."""
+"""The error of the directions on varied designs, beside the ranks alone and other methods."""
 
 from functools import partial
 from typing import Any

@@ -1,9 +1,11 @@
 //! Private thread pools, and loops whose result does not depend on the number of threads.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use ndarray::{Array2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -51,6 +53,19 @@ impl Context<'_> {
         } else {
             items.into_iter().map(checked).collect()
         }
+    }
+
+    /// A new matrix, whose columns `task` fills in runs of `size`; it is told the run's columns.
+    pub fn fill_columns(
+        self,
+        shape: (usize, usize),
+        size: usize,
+        task: impl Fn(Range<usize>, ArrayViewMut2<f64>) + Sync,
+    ) -> Result<Array2<f64>> {
+        let mut out = Array2::zeros(shape);
+        let runs = out.axis_chunks_iter_mut(Axis(1), size).enumerate().collect();
+        self.map_items(runs, |(k, run)| task(k * size..k * size + run.ncols(), run))?;
+        Ok(out)
     }
 
     pub fn join<A: Send, B: Send>(

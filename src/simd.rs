@@ -146,6 +146,20 @@ impl<S: Simd> Pack<S> {
     }
 }
 
+vectorized! {
+    /// eˣ of each value, held between e⁻³⁰⁰ and e³⁰⁰.
+    pub fn exp_each[simd](values: Vec<f64>) -> Vec<f64> {
+        let (length, mut values) = (values.len(), values);
+        values.resize(length.next_multiple_of(LANES), 0.0);
+        values.iter_mut().for_each(|x| *x = x.min(300.0));
+        for lanes in values.chunks_exact_mut(LANES) {
+            Pack::load(simd, lanes).exp().store(lanes);
+        }
+        values.truncate(length);
+        values
+    }
+}
+
 macro_rules! operator {
     ($name:ident, $function:ident, $method:ident) => {
         impl<S: Simd> $name for Pack<S> {

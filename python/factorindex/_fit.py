@@ -201,7 +201,7 @@ def _plan(design: Design, analysis: FactorAnalysis, search: Search, draft: Draft
     if options.method == "paper":
         return Plan(draft.model, draft.directions, (1e-7, 200), strength, (1e-9, 200), [], 1.0)
     steps = 25 if options.supervision is None else 200
-    return Plan(draft.model, draft.directions, (1e-3, 100), strength, (1e-4, steps), [], inflation)
+    return Plan(draft.model, draft.directions, (1e-3, 100), strength, (4e-4, steps), [], inflation)
 
 
 def _noise_variance(design: Design, analysis: FactorAnalysis) -> float:

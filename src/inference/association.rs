@@ -46,9 +46,6 @@ impl Test<'_> {
     pub fn run(&self, context: Context) -> Result<[Regression; 2]> {
         let (q, n) = self.factors.dim();
         let linear = self.factors / (n as f64).sqrt();
-        let blocks = |task: &(dyn Fn(std::ops::Range<usize>) -> Array2<f64> + Sync)| {
-            context.map(n.div_ceil(BLOCK), |k| task(k * BLOCK..n.min((k + 1) * BLOCK)))
-        };
         // Rows: the products, then all that is to be removed from them, then the scores.
         let (k, known) = (self.pairs.len(), 1 + q + self.basis.ncols());
         let rows = |range: std::ops::Range<usize>| {
@@ -67,8 +64,8 @@ impl Test<'_> {
             rows.slice_mut(s![k + known.., ..]).assign(&self.scores.slice(s![.., range]));
             rows
         };
-        let sums = blocks(&|range| {
-            let rows = rows(range);
+        let sums = context.map(n.div_ceil(BLOCK), |block| {
+            let rows = rows(block * BLOCK..n.min((block + 1) * BLOCK));
             product(&rows.slice(s![..k + 1 + q, ..]), &rows.t())
         })?;
         let sums = sums.into_iter().reduce(|sum, part| sum + part).unwrap_or_default();
@@ -94,12 +91,9 @@ impl Test<'_> {
         };
         if self.with_shape {
             let map = ndarray::concatenate![Axis(1), whitening, -product(&whitening, &overlap)];
-            let parts = blocks(&|range| product(&map, &rows(range).slice(s![..k + known, ..])))?;
-            let mut features = Array2::zeros((rank, n));
-            features
-                .axis_chunks_iter_mut(Axis(1), BLOCK)
-                .zip(parts)
-                .for_each(|(mut block, part)| block.assign(&part));
+            let features = context.fill_columns((rank, n), BLOCK, |range, mut out| {
+                add_product(&mut out, 1.0, &map, &rows(range).slice(s![..k + known, ..]));
+            })?;
             (first.shape, second.shape) =
                 (self.shape(&linear, context)?, self.shape(&features, context)?);
         }

@@ -3,7 +3,7 @@
 //! U1 gives B from H. U2 is solved within the constraint H'H/n = I, which leaves its part outside
 //! the span of H. Both are one fixed-point map, sped up by Anderson's method.
 
-use ndarray::{Array1, Array2, ArrayRef2};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView2};
 
 use super::chart::Chart;
 use super::model::Solved;
@@ -19,7 +19,7 @@ const MEMORY: usize = 4;
 pub struct Supervision {
     /// 1/(2w).
     pub strength: f64,
-    /// On the root mean square of the step in H; the step in β must be under 20/√n times this.
+    /// On the root mean square of the step in H; the step in β must be under 10/√n times this.
     pub tolerance: f64,
     pub steps: usize,
 }
@@ -97,8 +97,8 @@ impl Problem<'_, '_> {
                 product(&gradient.t(), &self.chart.complement).into_iter().collect();
             let turn = self.chart.tangent(&inverse_curvature.dot(&gradient));
 
-            let size = |a: &Array2<f64>| a.fold(0.0, |sum, x| sum + x * x).sqrt();
-            let error = (size(&change) / (q as f64).sqrt()).max(size(&turn) * root_n / 20.0);
+            let size = |a: &Array2<f64>| a.flatten().dot(&a.flatten()).sqrt();
+            let error = (size(&change) / (q as f64).sqrt()).max(size(&turn) * root_n / 10.0);
             if error < supervision.tolerance {
                 if step == 0 {
                     return Ok(Some(self.unsupervised()));
@@ -110,12 +110,14 @@ impl Problem<'_, '_> {
                 break;
             }
             let next = history.next(flatten(&unit, &beta), flatten(&change, &turn));
-            let part = |first: usize, (rows, columns): (usize, usize)| {
-                orthonormalize(&Array2::from_shape_fn((rows, columns), |(i, k)| {
-                    next[first + i * columns + k]
-                }))
+            let part = |values: &[f64], shape| {
+                ArrayView2::from_shape(shape, values).map(|a| orthonormalize(&a))
             };
-            (unit, beta) = (part(0, unit.dim())?, part(n * q, beta.dim())?);
+            let (above, below) = next.as_slice().unwrap_or_default().split_at(n * q);
+            let (Ok(above), Ok(below)) = (part(above, unit.dim()), part(below, beta.dim())) else {
+                break;
+            };
+            (unit, beta) = (above?, below?);
             loadings = self.design.transposed_times(&unit, context)? / root_n;
         }
         Ok(None)

@@ -2,11 +2,13 @@
 
 use std::f64::consts::PI;
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, Zip, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayViewMut2, Axis, s};
 
+use super::spline::{Block, Blocks};
 use crate::density::{Derivatives, Kernel, Path};
 use crate::error::Result;
 use crate::parallel::Context;
+use crate::simd::exp_each;
 use crate::solver::ladder::{Ladder, Top};
 
 /// Degrees of freedom of the Student errors.
@@ -14,12 +16,41 @@ pub const FREEDOM: f64 = 4.0;
 /// Errors beyond this are left to the heavy tail, and get no kernel.
 const FAR: f64 = 12.0;
 
-/// (y − m)·exp(−g), from the rows m and g of `curves`.
-pub fn standardize(response: &ArrayRef1<f64>, curves: &ArrayRef2<f64>) -> Array1<f64> {
-    Zip::from(response)
-        .and(curves.row(0))
-        .and(curves.row(1))
-        .map_collect(|y, m, g| (y - m) * (-g).exp())
+const SAMPLES_PER_TASK: usize = 512;
+
+/// The errors e = (y − m)·exp(−g) of one block.
+pub struct Residuals {
+    pub errors: Array1<f64>,
+    /// g.
+    pub log_spread: Array1<f64>,
+    /// exp(−g).
+    pub per_spread: Array1<f64>,
+}
+
+impl Residuals {
+    /// The rows of `splines` are the B-spline coefficients of m and of g.
+    pub fn new(block: &Block, splines: &Array2<f64>, response: &ArrayRef1<f64>) -> Self {
+        let [mean, log_spread] = [0, 1].map(|f| block.evaluate(&splines.row(f), &[]));
+        let per_spread = Array1::from(exp_each(log_spread.iter().map(|g| -g).collect()));
+        let errors = (&response.slice(s![block.samples.clone()]) - mean) * &per_spread;
+        Self { errors, log_spread, per_spread }
+    }
+
+    /// The three fields as rows, over all the blocks.
+    pub fn of_all(
+        blocks: &Blocks,
+        splines: &Array2<f64>,
+        response: &ArrayRef1<f64>,
+        context: Context,
+    ) -> Result<Array2<f64>> {
+        let fill = |block: &Block, mut out: ArrayViewMut2<f64>| {
+            let Self { errors, log_spread, per_spread } = Self::new(block, splines, response);
+            out.outer_iter_mut()
+                .zip([errors, log_spread, per_spread])
+                .for_each(|(mut row, x)| row.assign(&x));
+        };
+        blocks.fill(3, fill, context)
+    }
 }
 
 #[derive(Clone)]
@@ -31,26 +62,37 @@ pub enum Errors {
 
 impl Errors {
     /// Rows ρ, ρ′ and ρ″; entry i of `errors` belongs to sample i.
-    pub fn log_density(&self, errors: &Array1<f64>, context: Context) -> Result<Array2<f64>> {
+    pub fn log_density(&self, errors: &ArrayRef1<f64>, context: Context) -> Result<Array2<f64>> {
         match self {
             Self::Kernel(kernel) => kernel.log_density(errors, context),
-            Self::Student => Ok(rows_of(errors.len(), |i| {
-                let (e, inverse) = (errors[i], (FREEDOM + errors[i] * errors[i]).recip());
-                let weight = (FREEDOM + 1.0) * inverse;
-                [
-                    0.5 * (FREEDOM + 1.0) * inverse.ln(),
-                    -weight * e,
-                    -weight * inverse * (FREEDOM - e * e),
-                ]
-            })),
+            Self::Student => by_columns(
+                errors.len(),
+                |i| {
+                    let (e, inverse) = (errors[i], (FREEDOM + errors[i] * errors[i]).recip());
+                    let weight = (FREEDOM + 1.0) * inverse;
+                    [
+                        0.5 * (FREEDOM + 1.0) * inverse.ln(),
+                        -weight * e,
+                        -weight * inverse * (FREEDOM - e * e),
+                    ]
+                },
+                context,
+            ),
         }
     }
 }
 
-fn rows_of(n: usize, column: impl Fn(usize) -> [f64; 3]) -> Array2<f64> {
-    let mut rows = Array2::zeros((3, n));
-    (0..n).for_each(|i| [rows[[0, i]], rows[[1, i]], rows[[2, i]]] = column(i));
-    rows
+/// A matrix of `n` columns, each from its number.
+pub fn by_columns<const ROWS: usize>(
+    n: usize,
+    column: impl Fn(usize) -> [f64; ROWS] + Sync,
+    context: Context,
+) -> Result<Array2<f64>> {
+    context.fill_columns((ROWS, n), SAMPLES_PER_TASK, |run, mut out| {
+        for (at, i) in run.enumerate() {
+            column(i).into_iter().enumerate().for_each(|(row, x)| out[[row, at]] = x);
+        }
+    })
 }
 
 /// A leave-one-out kernel density of fixed residuals, mixed with a heavy tail.
@@ -112,13 +154,13 @@ impl KernelErrors {
         ladder.climb(value, context)
     }
 
-    fn log_density(&self, errors: &Array1<f64>, context: Context) -> Result<Array2<f64>> {
+    fn log_density(&self, errors: &ArrayRef1<f64>, context: Context) -> Result<Array2<f64>> {
         let b = self.bandwidth;
         let targets = (errors / b).insert_axis(Axis(0));
         let kernel = Kernel::between(self.anchors.view(), targets.view(), self.path)?;
         let sums = kernel.sums(&self.weights, Derivatives { axes: 1, order: 2 }, context)?;
         let sums = sums.slice(s![0, .., ..]);
-        Ok(rows_of(errors.len(), |i| {
+        let column = |i: usize| {
             let (e, gap) = (errors[i], targets[[0, i]] - self.anchors[[0, i]]);
             let own = self.weights[[0, i]] * (-0.5 * gap * gap).exp();
             // Student's density with two degrees of freedom.
@@ -129,6 +171,7 @@ impl KernelErrors {
             let bend = (sums[[2, i]] - (gap * gap - 1.0) * own) / (b * b)
                 + (15.0 * e * e * inverse - 3.0) * inverse * tail;
             [total.ln(), slope, bend / total - slope * slope].map(|x| x * self.power)
-        }))
+        };
+        by_columns(errors.len(), column, context)
     }
 }

@@ -86,16 +86,11 @@ pub fn draft(
         penalties: smoother.penalties(),
         coefficients: smoother.coefficients.clone(),
     };
-    let values = basis.curves(&curves.coefficients, &chart.indices(&sample.factors), context)?;
     Ok(Draft {
         directions: chart.directions,
         curves,
         freedom: smoother.freedom(),
-        residuals: ndarray::stack![
-            Axis(0),
-            errors::standardize(&sample.response, &values),
-            smoother.doubts
-        ],
-        log_spread: values.row(1).sum(),
+        residuals: ndarray::stack![Axis(0), smoother.residuals.row(0), smoother.doubts],
+        log_spread: smoother.residuals.row(1).sum(),
     })
 }

@@ -4,9 +4,8 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s};
 
-use super::errors::{Errors, standardize};
-use super::smoothing::total;
-use super::spline::{self, Basis, Block};
+use super::errors::{Errors, Residuals, by_columns};
+use super::spline::{Basis, Block, Blocks};
 use crate::error::Result;
 use crate::linalg::{add_product, product};
 use crate::parallel::Context;
@@ -32,10 +31,10 @@ pub struct Likelihood<'a> {
 
 /// The likelihood's terms at some indices and curves.
 struct Terms {
-    blocks: Vec<Block>,
+    blocks: Blocks,
     splines: Array2<f64>,
     value: f64,
-    /// Rows: the derivatives in m, g, mm, mg and gg.
+    /// Rows: the derivatives in m, g, mm, mg and gg; then the term itself.
     derivatives: Array2<f64>,
 }
 
@@ -132,43 +131,40 @@ impl<'a> Likelihood<'a> {
     ) -> Result<Terms> {
         let (blocks, splines) =
             (self.basis.blocks(indices, context)?, self.basis.expand(coefficients));
-        let curves = spline::values(&blocks, &splines, context)?;
-        let errors = standardize(&self.sample.response, &curves);
-        let rho = self.errors.log_density(&errors, context)?;
-        let mut derivatives = Array2::zeros((5, errors.len()));
-        let mut value = -0.5 * (coefficients.pow2() * &self.penalties).sum();
-        for (i, &e) in errors.iter().enumerate() {
-            let (slope, bend, g) = (rho[[1, i]], rho[[2, i]], curves[[1, i]]);
-            let per_spread = (-g).exp();
+        let residuals = Residuals::of_all(&blocks, &splines, &self.sample.response, context)?;
+        let rho = self.errors.log_density(&residuals.row(0), context)?;
+        let column = |i: usize| {
+            let [e, g, per_spread] = [0, 1, 2].map(|row| residuals[[row, i]]);
+            let (slope, bend) = (rho[[1, i]], rho[[2, i]]);
             let (floor, mixed) = (self.doubts[i] * per_spread * per_spread, bend * e + slope);
-            value += rho[[0, i]] - g - 0.5 * floor;
-            let column = [
+            [
                 -slope * per_spread,
                 floor - slope * e - 1.0,
                 bend * per_spread * per_spread,
                 mixed * per_spread,
                 mixed * e - 2.0 * floor,
-            ];
-            column.into_iter().enumerate().for_each(|(row, x)| derivatives[[row, i]] = x);
-        }
+                rho[[0, i]] - g - 0.5 * floor,
+            ]
+        };
+        let derivatives = by_columns(indices.ncols(), column, context)?;
+        let value = derivatives.row(5).sum() - 0.5 * (coefficients.pow2() * &self.penalties).sum();
         Ok(Terms { blocks, splines, value, derivatives })
     }
 
-    /// `part` of each block, side by side.
+    /// `part` of each block, which has `rows` rows, side by side.
     fn gather(
         &self,
         terms: &Terms,
+        rows: usize,
         part: impl Fn(Local) -> Array2<f64> + Sync,
         context: Context,
     ) -> Result<Array2<f64>> {
         let d = self.basis.indices();
-        let parts =
-            context.map(terms.blocks.len(), |k| part(Local::new(&terms.blocks[k], terms, d)))?;
-        let mut out = Array2::zeros((parts[0].nrows(), terms.derivatives.ncols()));
-        for (block, part) in terms.blocks.iter().zip(parts) {
-            out.slice_mut(s![.., block.samples.clone()]).assign(&part);
-        }
-        Ok(out)
+        terms.blocks.fill(
+            rows,
+            |block, mut out| out.assign(&part(Local::new(block, terms, d))),
+            context,
+        )
     }
 
     pub fn scores(
@@ -177,7 +173,12 @@ impl<'a> Likelihood<'a> {
         coefficients: &Array2<f64>,
         context: Context,
     ) -> Result<Array2<f64>> {
-        self.gather(&self.terms(indices, coefficients, context)?, |local| local.scores(), context)
+        self.gather(
+            &self.terms(indices, coefficients, context)?,
+            indices.nrows(),
+            |local| local.scores(),
+            context,
+        )
     }
 
     pub fn influence(&self, state: &State, context: Context) -> Result<Influence> {
@@ -204,7 +205,7 @@ impl<'a> Likelihood<'a> {
                 .for_each(|k| parts.push_row(local.bend(k / d, k % d).view()).unwrap_or_default());
             parts
         };
-        let rows = self.gather(&terms, parts, context)?;
+        let rows = self.gather(&terms, angles + d * d, parts, context)?;
         let bends =
             Array3::from_shape_fn((d, d, rows.ncols()), |(a, b, i)| rows[[angles + a * d + b, i]]);
         let influence =
@@ -218,11 +219,9 @@ impl<'a> Likelihood<'a> {
             (chart.indices(&self.sample.factors), chart.across(&self.sample.factors));
         let (d, angles) = (indices.nrows(), chart.parameters());
         let terms = self.terms(&indices, coefficients, context)?;
-        let sums = total(
-            &terms.blocks,
-            |block| Local::new(block, &terms, d).sums(&indices, &across),
-            context,
-        )?;
+        let sums = terms
+            .blocks
+            .total(|block| Local::new(block, &terms, d).sums(&indices, &across), context)?;
 
         let (width, modes) = self.basis.modes.dim();
         let to_modes = |a: &ArrayRef2<f64>| {

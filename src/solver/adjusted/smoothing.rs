@@ -2,10 +2,10 @@
 //!
 //! Each penalty's strength follows the Fellner–Schall update towards the best marginal likelihood.
 
-use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, Axis, s};
 
-use super::errors::{FREEDOM, standardize};
-use super::spline::{self, Basis, Block};
+use super::errors::{Errors, FREEDOM, Residuals};
+use super::spline::{Basis, Block, Blocks};
 use crate::error::{Error, Result};
 use crate::linalg::Cholesky;
 use crate::parallel::Context;
@@ -88,6 +88,8 @@ pub struct Smoother<'a> {
     /// The variance of m at each sample. Added to the squared residuals, it stops the spread from
     /// collapsing round a lone sample that m passes through.
     pub doubts: Array1<f64>,
+    /// The rows of `Residuals`, after the last refit.
+    pub residuals: Array2<f64>,
     priors: [Prior; 2],
     /// The log likelihood after the last refit.
     value: f64,
@@ -105,6 +107,7 @@ impl<'a> Smoother<'a> {
             response,
             coefficients,
             doubts: Array1::zeros(0),
+            residuals: Array2::zeros((0, 0)),
             priors,
             value: f64::NEG_INFINITY,
         }
@@ -128,83 +131,74 @@ impl<'a> Smoother<'a> {
         let blocks = self.basis.blocks(indices, context)?;
         let information = 2.0 * FREEDOM / (FREEDOM + 3.0);
         let even = |block: &Block| block.gram(&Array1::from_elem(block.samples.len(), information));
-        let spread_gram = self.basis.reduce(&total(&blocks, even, context)?);
-        let weight = |e: f64| (FREEDOM + 1.0) / (FREEDOM + e * e);
-        let mut curves = self.curves(&blocks, context)?;
+        let spread_gram = self.basis.reduce(&blocks.total(even, context)?);
         for step in 0..steps {
-            let system = |block: &Block| {
-                let (y, curves) = self.within(block, &curves);
-                let weights = standardize(&y, &curves).mapv(weight)
-                    * curves.row(1).mapv(|g| (-2.0 * g).exp());
-                let right = block.project(&(&weights * &y), &[]).insert_axis(Axis(0));
-                ndarray::concatenate![Axis(0), block.gram(&weights), right]
-            };
-            let system = total(&blocks, system, context)?;
-            let gram = self.basis.reduce(&system.slice(s![..-1, ..]));
-            let mean = self.priors[0]
-                .solve(&gram, &system.row(system.nrows() - 1).dot(&self.basis.modes))?;
-            self.coefficients.row_mut(0).assign(&mean);
-            curves = self.curves(&blocks, context)?;
-            let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
-            let doubts = context.map(blocks.len(), |k| blocks[k].quadratic(&covariance))?;
-            self.doubts =
-                doubts.iter().flatten().map(|x| x.max(0.0) + LEAST_SPREAD.powi(2)).collect();
+            self.step_mean(&blocks, context)?;
             if step + 1 < steps {
-                self.rescale(&mut curves);
+                self.rescale(&blocks, context)?;
             }
-            let right = |block: &Block| {
-                let (y, curves) = self.within(block, &curves);
-                let doubts = self.doubts.slice(s![block.samples.clone()]);
-                let floor =
-                    (curves.row(1).mapv(|g| (-2.0 * g).exp()) * doubts).mapv(|x| x.min(2.0));
-                let scores = standardize(&y, &curves).mapv(|e| weight(e) * e * e - 1.0) + floor;
-                block.project(&scores, &[]).insert_axis(Axis(0))
-            };
-            let right = total(&blocks, right, context)?.row(0).dot(&self.basis.modes);
-            let right = right + spread_gram.dot(&self.coefficients.row(1));
-            let spread = self.priors[1].solve(&spread_gram, &right)?;
-            self.coefficients.row_mut(1).assign(&spread);
-            curves = self.curves(&blocks, context)?;
+            self.step_spread(&blocks, &spread_gram, context)?;
         }
-        let loss = standardize(&self.response, &curves).mapv(weight).ln().sum();
-        let value = 0.5 * (FREEDOM + 1.0) * loss - curves.row(1).sum();
+        self.residuals = Residuals::of_all(&blocks, &self.splines(), &self.response, context)?;
+        let rho = Errors::Student.log_density(&self.residuals.row(0), context)?;
+        let value = rho.row(0).sum() - self.residuals.row(1).sum();
         Ok(value - std::mem::replace(&mut self.value, value))
     }
 
-    fn curves(&self, blocks: &[Block], context: Context) -> Result<Array2<f64>> {
-        spline::values(blocks, &self.basis.expand(&self.coefficients), context)
+    fn splines(&self) -> Array2<f64> {
+        self.basis.expand(&self.coefficients)
     }
 
-    fn within<'b>(
-        &self,
-        block: &Block,
-        curves: &'b Array2<f64>,
-    ) -> (ArrayView1<'a, f64>, ndarray::ArrayView2<'b, f64>) {
-        (
-            self.response.slice_move(s![block.samples.clone()]),
-            curves.slice(s![.., block.samples.clone()]),
-        )
+    fn step_mean(&mut self, blocks: &Blocks, context: Context) -> Result<()> {
+        let splines = self.splines();
+        let system = |block: &Block| {
+            let Residuals { errors, per_spread, .. } =
+                Residuals::new(block, &splines, &self.response);
+            let weights = errors.mapv(weight) * per_spread.pow2();
+            let right =
+                block.project(&(&weights * &self.response.slice(s![block.samples.clone()])), &[]);
+            ndarray::concatenate![Axis(0), block.gram(&weights), right.insert_axis(Axis(0))]
+        };
+        let system = blocks.total(system, context)?;
+        let gram = self.basis.reduce(&system.slice(s![..-1, ..]));
+        let right = system.row(system.nrows() - 1).dot(&self.basis.modes);
+        self.coefficients.row_mut(0).assign(&self.priors[0].solve(&gram, &right)?);
+        let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
+        let doubts = |block: &Block, mut out: ArrayViewMut2<f64>| {
+            out.assign(&block.quadratic(&covariance).mapv(|x| x.max(0.0) + LEAST_SPREAD.powi(2)));
+        };
+        self.doubts = blocks.fill(1, doubts, context)?.remove_axis(Axis(0));
+        Ok(())
+    }
+
+    fn step_spread(&mut self, blocks: &Blocks, gram: &Array2<f64>, context: Context) -> Result<()> {
+        let splines = self.splines();
+        let right = |block: &Block| {
+            let Residuals { errors, per_spread, .. } =
+                Residuals::new(block, &splines, &self.response);
+            let floor = per_spread.pow2() * self.doubts.slice(s![block.samples.clone()]);
+            let scores = errors.mapv(|e| weight(e) * e * e - 1.0) + floor.mapv(|x| x.min(2.0));
+            block.project(&scores, &[]).insert_axis(Axis(0))
+        };
+        let right = blocks.total(right, context)?.row(0).dot(&self.basis.modes);
+        let right = right + gram.dot(&self.coefficients.row(1));
+        self.coefficients.row_mut(1).assign(&self.priors[1].solve(gram, &right)?);
+        Ok(())
     }
 
     /// Scoring moves g by under one a step, so a large change in its level is made at once.
-    fn rescale(&mut self, curves: &mut Array2<f64>) {
-        let mut sizes = standardize(&self.response, curves).abs().to_vec();
-        let middle = sizes.len() / 2;
-        let median = *sizes.select_nth_unstable_by(middle, f64::total_cmp).1;
-        let level = curves.row(1).mean().unwrap_or(0.0);
+    fn rescale(&mut self, blocks: &Blocks, context: Context) -> Result<()> {
+        let residuals = Residuals::of_all(blocks, &self.splines(), &self.response, context)?;
+        let mut sizes = residuals.row(0).abs().to_vec();
+        let median = *sizes.select_nth_unstable_by(residuals.ncols() / 2, f64::total_cmp).1;
+        let level = residuals.row(1).mean().unwrap_or(0.0);
         let shift = (median / QUARTILE).ln().max(LEAST_SPREAD.ln() - level);
-        let excess = shift - shift.clamp(-0.3, 0.3);
-        curves.row_mut(1).mapv_inplace(|g| g + excess);
-        self.coefficients[[1, 0]] += excess / self.basis.modes[[0, 0]];
+        self.coefficients[[1, 0]] += (shift - shift.clamp(-0.3, 0.3)) / self.basis.modes[[0, 0]];
+        Ok(())
     }
 }
 
-/// The sum of `part` over the blocks, in their order.
-pub fn total(
-    blocks: &[Block],
-    part: impl Fn(&Block) -> Array2<f64> + Sync,
-    context: Context,
-) -> Result<Array2<f64>> {
-    let parts = context.map(blocks.len(), |k| part(&blocks[k]))?;
-    Ok(parts.into_iter().reduce(|sum, part| sum + part).unwrap_or_default())
+/// The weight of an error in Student's likelihood.
+fn weight(error: f64) -> f64 {
+    (FREEDOM + 1.0) / (FREEDOM + error * error)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, ArrayViewMut2, s};
 
 use crate::error::Result;
 use crate::linalg::{product, symmetric_eigen};
@@ -27,22 +27,24 @@ impl Knots {
         Self { ends: indices.outer_iter().map(ends).collect(), segments }
     }
 
-    /// The segment that holds `v`, and its four B-splines there with two derivatives.
-    fn locate(&self, axis: usize, v: f64) -> (usize, [[f64; 4]; 3]) {
-        let (low, high) = self.ends[axis];
-        let (last, per_unit) = (self.segments as f64, self.segments as f64 / (high - low));
-        let place = (v - low) * per_unit;
-        let inside = place.clamp(0.0, last);
-        let segment = (inside as usize).min(self.segments - 1);
-        let (t, beyond) = (inside - segment as f64, place - inside);
-        let u = 1.0 - t;
-        let middle = |t: f64| 2.0 / 3.0 + t * t * (0.5 * t - 1.0);
-        let values = [u * u * u / 6.0, middle(t), middle(u), t * t * t / 6.0];
-        let slopes = [-0.5 * u * u, t * (1.5 * t - 2.0), u * (2.0 - 1.5 * u), 0.5 * t * t];
-        let bend = if beyond == 0.0 { per_unit * per_unit } else { 0.0 };
-        let values = std::array::from_fn(|k| values[k] + beyond * slopes[k]);
-        let bends = [u, 3.0 * t - 2.0, 3.0 * u - 2.0, t].map(|x| x * bend);
-        (segment, [values, slopes.map(|x| x * per_unit), bends])
+    /// Gives the segment that holds a value of one index, and its four B-splines with two derivatives.
+    fn axis(&self, axis: usize) -> impl Fn(f64) -> (usize, [[f64; 4]; 3]) {
+        let ((low, high), segments) = (self.ends[axis], self.segments as u32);
+        let (last, per_unit) = (f64::from(segments), f64::from(segments) / (high - low));
+        move |v| {
+            let place = (v - low) * per_unit;
+            let inside = place.max(0.0).min(last);
+            let segment = (inside as u32).min(segments - 1);
+            let (t, beyond) = (inside - f64::from(segment), place - inside);
+            let u = 1.0 - t;
+            let middle = |t: f64| 2.0 / 3.0 + t * t * (0.5 * t - 1.0);
+            let values = [u * u * u * (1.0 / 6.0), middle(t), middle(u), t * t * t * (1.0 / 6.0)];
+            let slopes = [-0.5 * u * u, t * (1.5 * t - 2.0), u * (2.0 - 1.5 * u), 0.5 * t * t];
+            let bend = if beyond == 0.0 { per_unit * per_unit } else { 0.0 };
+            let values = std::array::from_fn(|k| values[k] + beyond * slopes[k]);
+            let bends = [u, 3.0 * t - 2.0, 3.0 * u - 2.0, t].map(|x| x * bend);
+            (segment as usize, [values, slopes.map(|x| x * per_unit), bends])
+        }
     }
 }
 
@@ -91,12 +93,12 @@ impl Basis {
         self.knots.ends.len()
     }
 
-    /// The B-splines at each sample, in blocks whose size depends on n alone.
-    pub fn blocks(&self, indices: &ArrayRef2<f64>, context: Context) -> Result<Vec<Block>> {
+    /// The B-splines at each sample, in an even number of blocks whose size depends on n alone.
+    pub fn blocks(&self, indices: &ArrayRef2<f64>, context: Context) -> Result<Blocks> {
         let n = indices.ncols();
-        let size = (n / 64).max(384 * self.indices());
-        let count = (n / size).max(1);
-        context.map(count, |k| Block::new(&self.knots, indices, k * n / count..(k + 1) * n / count))
+        let size = n.div_ceil((2 * (n / (512 * self.indices()))).clamp(1, 64)).max(1);
+        let block = |k: usize| Block::new(&self.knots, indices, k * size..n.min((k + 1) * size));
+        Ok(Blocks { size, list: context.map(n.div_ceil(size), block)? })
     }
 
     /// Rows of coefficients, from modes to B-splines.
@@ -116,25 +118,44 @@ impl Basis {
         indices: &ArrayRef2<f64>,
         context: Context,
     ) -> Result<Array2<f64>> {
-        values(&self.blocks(indices, context)?, &self.expand(coefficients), context)
+        let splines = self.expand(coefficients);
+        let curves = |block: &Block, mut out: ArrayViewMut2<f64>| {
+            for (mut out, spline) in out.outer_iter_mut().zip(splines.outer_iter()) {
+                out.assign(&block.evaluate(&spline, &[]));
+            }
+        };
+        self.blocks(indices, context)?.fill(splines.nrows(), curves, context)
     }
 }
 
-/// The curves of rows of B-spline coefficients over all the blocks.
-pub fn values(blocks: &[Block], splines: &Array2<f64>, context: Context) -> Result<Array2<f64>> {
-    let mut out = Array2::zeros((splines.nrows(), blocks.last().map_or(0, |b| b.samples.end)));
-    let (mut rest, mut tasks) = (out.view_mut(), Vec::new());
-    for block in blocks {
-        let (own, others) = rest.split_at(Axis(1), block.samples.len());
-        tasks.push((block, own));
-        rest = others;
+pub struct Blocks {
+    size: usize,
+    list: Vec<Block>,
+}
+
+impl Blocks {
+    /// A matrix with a column for each sample, filled block by block.
+    pub fn fill(
+        &self,
+        rows: usize,
+        task: impl Fn(&Block, ArrayViewMut2<f64>) + Sync,
+        context: Context,
+    ) -> Result<Array2<f64>> {
+        let n = self.list.last().map_or(0, |block| block.samples.end);
+        context.fill_columns((rows, n), self.size, |run, out| {
+            task(&self.list[run.start / self.size], out)
+        })
     }
-    context.map_items(tasks, |(block, mut out)| {
-        for (mut out, spline) in out.outer_iter_mut().zip(splines.outer_iter()) {
-            out.assign(&block.evaluate(&spline, &[]));
-        }
-    })?;
-    Ok(out)
+
+    /// The sum of `part` over the blocks, in their order.
+    pub fn total(
+        &self,
+        part: impl Fn(&Block) -> Array2<f64> + Sync,
+        context: Context,
+    ) -> Result<Array2<f64>> {
+        let parts = context.map(self.list.len(), |k| part(&self.list[k]))?;
+        Ok(parts.into_iter().reduce(|sum, part| sum + part).unwrap_or_default())
+    }
 }
 
 /// The non-zero B-splines at a run of samples.
@@ -156,11 +177,13 @@ impl Block {
         let size = knots.segments + 3;
         let mut corners = vec![0; samples.len()];
         let mut axis = |a: usize| {
-            let mut tables = [(); 3].map(|()| Vec::with_capacity(samples.len()));
-            for (corner, &v) in corners.iter_mut().zip(indices.slice(s![a, samples.clone()])) {
-                let (segment, splines) = knots.locate(a, v);
-                *corner = *corner * size + segment;
-                tables.iter_mut().zip(splines).for_each(|(table, spline)| table.push(spline));
+            let mut tables = [(); 3].map(|()| vec![[0.0; 4]; samples.len()]);
+            let ([values, slopes, bends], axis) = (&mut tables, knots.axis(a));
+            let index = indices.slice(s![a, samples.clone()]).to_vec();
+            for (i, &v) in index.iter().enumerate() {
+                let segment;
+                (segment, [values[i], slopes[i], bends[i]]) = axis(v);
+                corners[i] = corners[i] * size + segment;
             }
             tables
         };
@@ -266,6 +289,8 @@ impl Block {
 
 #[cfg(test)]
 mod tests {
+    use ndarray::Axis;
+
     use super::*;
 
     #[test]
@@ -274,7 +299,7 @@ mod tests {
             let indices =
                 Array2::from_shape_fn((d, 40), |(a, i)| 5.0 * ((i * i + 17 * a) as f64).sin());
             let basis = Basis::new(&Knots::spanning(&indices, 5)).unwrap();
-            let block = |v: &Array2<f64>| basis.blocks(v, Context::SERIAL).unwrap().remove(0);
+            let block = |v: &Array2<f64>| basis.blocks(v, Context::SERIAL).unwrap().list.remove(0);
             let (here, width) = (block(&indices), basis.modes.nrows());
             let unit = Array2::<f64>::eye(width);
             let design =
