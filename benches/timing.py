@@ -51,3 +51,11 @@ def print_row(*cells: object, header: bool = False) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     if header:
         print("|" + "---|" * len(cells))
+
+
+def print_comparison(
+    task: str, ours: Callable[[], object], baseline: str, theirs: Callable[[], object]
+) -> None:
+    """Print a row with both times, and their ratio, which is above 1 where ours is the shorter."""
+    first, second = seconds(ours), seconds(theirs)
+    print_row(task, show(first), baseline, show(second), f"{second / first:.2f}")

@@ -22,12 +22,7 @@ from matplotlib.figure import Figure
 from sklearn.cluster import KMeans
 from sklearn.metrics import davies_bouldin_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from timing import print_row, seconds, show
-
-
-def compare(task, ours, baseline, theirs, budget=0.3):
-    first, second = seconds(ours, budget), seconds(theirs, budget)
-    print_row(task, show(first), baseline, show(second), f"{second / first:.2f}")
+from timing import print_comparison, print_row, seconds, show
 
 
 def imports():
@@ -46,7 +41,7 @@ def many():
     for n, p, k in [(300, 500, 100), (1000, 20_000, 20), (10_000, 200, 10)]:
         data, random = fi.datasets.factor_design(n, p, rng=0), np.random.default_rng(0)
         Y = np.tanh(data.factors @ random.normal(size=(6, k)) / 2) + random.normal(size=(n, k)) / 3
-        compare(
+        print_comparison(
             f"fit_many, {n:,} × {p:,}, {k} responses",
             partial(fi.fit_many, data.X, Y),
             "a loop over fit",
@@ -67,9 +62,11 @@ def storage():
         with tempfile.TemporaryDirectory() as folder:
             ours, theirs, shape = Path(folder, "ours"), Path(folder, "theirs"), f"{n:,} × {p:,}"
             save = partial(fit.save, ours)
-            compare(f"save, {shape}", save, "joblib.dump, fsync", partial(dump, fit, theirs))
+            print_comparison(
+                f"save, {shape}", save, "joblib.dump, fsync", partial(dump, fit, theirs)
+            )
             load = partial(fi.load, ours)
-            compare(f"load, {shape}", load, "joblib.load", partial(joblib.load, theirs))
+            print_comparison(f"load, {shape}", load, "joblib.load", partial(joblib.load, theirs))
 
 
 def clusters():
@@ -85,14 +82,14 @@ def clusters():
         points = fi.factor_analysis(make(300, p, rng=0).X, q).loadings
         task = f"cluster_loadings, {p:,} × {q}"
         ours, theirs = partial(fi.cluster_loadings, points), partial(peer, points)
-        compare(task, ours, "KMeans, 10 starts, and davies_bouldin_score", theirs)
+        print_comparison(task, ours, "KMeans, 10 starts, and davies_bouldin_score", theirs)
 
 
 def estimator():
     for n, p in [(300, 500), (1000, 10_000)]:
         data = fi.datasets.factor_design(n, p, rng=0)
         for kind, X in [("array", data.X), ("frame", pd.DataFrame(data.X).add_prefix("rs"))]:
-            compare(
+            print_comparison(
                 f"FactorIndexRegressor fit and predict, {n:,} × {p:,} {kind}",
                 lambda X=X, y=data.y: fi.FactorIndexRegressor().fit(X, y).predict(X),
                 "fit and Fit.predict",
@@ -138,7 +135,7 @@ def plots():
         ("profile", fit, fit.effects),
         ("clusters", found, fit.loadings[:, :2]),
     ]:
-        compare(
+        print_comparison(
             f"plot.{name} to PNG, 1,000 × 50,000",
             partial(render, partial(getattr(fi.plot, name), value)),
             "a bare scatter of as many points",

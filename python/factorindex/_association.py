@@ -57,7 +57,10 @@ def _combined(
 ) -> float:
     """The first `known` factors count only in their products with the others."""
     (q, n), free = factors.shape, len(basis) - basis.shape[1] - 1
-    scores = _orthonormal([level, normal_scores(rank(np.abs(ranking.ranks())).ranks())], basis)
+    # With two values, y's spread says nothing that its level does not.
+    binary = len(ranking.levels) <= 2
+    spread = [] if binary else [normal_scores(rank(np.abs(ranking.ranks())).ranks())]
+    scores = _orthonormal([level, *spread], basis)
     plain = len(ranking.levels) == n and not basis.size
     skews = [None if plain else _skew(score) for score in scores]
     pairs = _pairs(q, min(_MAX_PRODUCTS, (free - q) // 3), known)
@@ -90,7 +93,7 @@ def _combined(
 
 
 def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:
-    """Unit scores free of the covariates and of each other. A binary y has only one."""
+    """Unit scores free of the covariates and of each other."""
     kept: list[Floats] = []
     for score in scores:
         if basis.size:

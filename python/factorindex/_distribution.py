@@ -4,6 +4,7 @@ One more observation, spread over all the samples, keeps it defined where there 
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -53,15 +54,18 @@ class Distribution:
     def density(self, indices: Floats, values: Floats, threads: int) -> Floats:
         if self._ranking.is_discrete:
             return self._histogram(indices, values, threads)
-        scores, slopes = self._to_scores(np.r_[self._sorted, values])
+        scores, slopes = self._to_scores(values)
         # Drawing the kernels' centres in keeps the variance of the scores at one.
-        n, width = len(self._sorted), self._bandwidth / math.hypot(1, self._bandwidth)
-        centres, at = scores[None, :n] / self._bandwidth, scores[None, n:].clip(-40, 40)
-        targets, ones = self._targets(indices), np.ones((1, n))
-        pairs = np.vstack([self._sources, centres]), np.vstack([targets, at / width])
-        joint = _sums(*pairs, ones, threads)[0] / width + np.exp(-0.5 * at[0] ** 2)
+        width, at = self._bandwidth / math.hypot(1, self._bandwidth), scores.clip(-40, 40)
+        targets, ones = self._targets(indices), np.ones((1, len(self._sorted)))
+        joint = _sums(self._points, np.concatenate([targets, at[None] / width]), ones, threads)[0]
         total = _sums(self._sources, targets, ones, threads)[0] + 1
-        return np.asarray(joint / total * slopes[n:] / math.sqrt(2 * math.pi))
+        density = (joint / width + np.exp(-0.5 * at * at)) / total
+        return np.asarray(density * slopes / math.sqrt(2 * math.pi))
+
+    @cached_property
+    def _points(self) -> Floats:
+        return np.vstack([self._sources, self._to_scores(self._sorted)[0] / self._bandwidth])
 
     def _targets(self, indices: Floats) -> Floats:
         return np.asarray(indices[: len(self._scales)] / self._scales)
@@ -106,22 +110,29 @@ class Distribution:
         above = tail / width * 0.5 ** ((values - edges[-1]).clip(0) / width + 0.5)
         return np.asarray(np.where(values > edges[-1], above, (1 - tail) * out))
 
-    def _to_scores(self, values: Floats) -> tuple[Floats, Floats]:
-        """A smooth increasing map from values to their normal scores, and its slope."""
+    @cached_property
+    def _cubic(self) -> tuple[Floats, Floats]:
+        """Knots, and the coefficients between them, of a smooth map from values to normal scores."""
         n, counts = len(self._sorted), self._ranking.counts
         scores = ndtri((counts.cumsum() - counts / 2) / n)
         steps = np.linspace(scores[0], scores[-1], round(1.2 * n**0.3) + 1)
         knots = np.interp(steps, scores, self._ranking.levels)
-        gaps = np.diff(knots) / (steps[1] - steps[0])
-        # With harmonic means as slopes, the cubic through the knots never turns back.
+        widths = np.diff(knots)
+        gaps = widths / (steps[1] - steps[0])
+        # With harmonic means as slopes, the cubic never turns back.
         slopes = 2 / (np.r_[gaps[0], gaps] + np.r_[gaps, gaps[-1]])
+        left, right = slopes[:-1], slopes[1:]
+        powers = left, 3 / gaps - 2 * left - right, left + right - 2 / gaps
+        return knots, np.array([knots[:-1], widths, steps[:-1], *powers])
+
+    def _to_scores(self, values: Floats) -> tuple[Floats, Floats]:
+        """The scores, and their slopes."""
+        knots, pieces = self._cubic
         inside = values.clip(knots[0], knots[-1])
-        k = (np.searchsorted(knots, inside, side="right") - 1).clip(0, len(gaps) - 1)
-        width = np.diff(knots)[k]
-        t, left, right = (inside - knots[k]) / width, slopes[k], slopes[k + 1]
-        second, third = 3 / gaps[k] - 2 * left - right, left + right - 2 / gaps[k]
-        slope = left + t * (2 * second + 3 * t * third)
-        score = steps[k] + width * t * (left + t * (second + t * third))
+        start, width, base, first, second, third = pieces[:, knots[1:-1].searchsorted(inside)]
+        t = (inside - start) / width
+        slope = first + t * (2 * second + 3 * t * third)
+        score = base + width * t * (first + t * (second + t * third))
         # Past the last knot the score grows slowly enough to leave a tail like Student's.
         pull = np.abs(score) * slope * np.abs(values - inside).clip(max=1e100) / _TAIL
         far = np.sign(score) * np.sqrt(score**2 + 2 * _TAIL * np.log1p(pull))
@@ -131,6 +142,6 @@ class Distribution:
 
 def _sums(sources: Floats, targets: Floats, weights: Floats, threads: int) -> Floats:
     if len(sources) == 0:
-        return np.broadcast_to(weights.sum(axis=1)[:, None], (len(weights), targets.shape[1]))
+        return weights.sum(axis=1)[:, None].repeat(targets.shape[1], axis=1)
     sums = _core.kernel_sums(sources, targets, weights, (0, 0), "cheaper", threads)
     return np.maximum(sums[:, 0], 0)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Link:
 
     def mean(self, indices: Floats, threads: int) -> Floats:
         targets, near = self._within(indices, _REACH), self._within(indices, 0.0)
-        errors, level = self._errors(threads), float(self.values.mean())
+        errors, level = self._errors, float(self.values.mean())
         fitted = _core.local_linear(self.indices, errors, near, self.mean_bandwidths, threads)
         if self.curves is None:
             slopes = np.einsum("dn,n->d", self.indices, errors - level) / len(errors)
@@ -56,15 +57,17 @@ class Link:
         return np.asarray(self.centre + self.unit * fitted)
 
     def quantiles(self, indices: Floats, levels: Floats, threads: int) -> Floats:
-        location, spread = _adjustment(self.curves, self._within(indices, _REACH), threads)
-        errors = self._distribution(threads).quantiles(self._within(indices, 0.0), levels, threads)
+        targets = self._within(indices, _REACH if self.curves else 0.0)
+        location, spread = _adjustment(self.curves, targets, threads)
+        errors = self._distribution.quantiles(targets, levels, threads)
         return np.asarray(self.centre + self.unit * (location[:, None] + spread[:, None] * errors))
 
     def density(self, indices: Floats, y: Floats, threads: int) -> Floats:
-        location, spread = _adjustment(self.curves, self._within(indices, _REACH), threads)
+        targets = self._within(indices, _REACH if self.curves else 0.0)
+        location, spread = _adjustment(self.curves, targets, threads)
         with np.errstate(over="ignore"):
             errors = ((y - self.centre) / self.unit - location) / spread
-        density = self._distribution(threads).density(self._within(indices, 0.0), errors, threads)
+        density = self._distribution.density(targets, errors, threads)
         return density / spread / self.unit
 
     def _within(self, indices: Floats, reach: float) -> Floats:
@@ -72,22 +75,26 @@ class Link:
         low, high = self.indices.min(axis=1) - reach, self.indices.max(axis=1) + reach
         return np.ascontiguousarray((indices * self.signs).clip(low, high).T)
 
-    def _errors(self, threads: int) -> Floats:
-        return _errors(self.curves, self.indices, self.values, threads)
+    # Prediction alone needs these, so they are neither made with the fit nor saved.
+    @cached_property
+    def _errors(self) -> Floats:
+        return _errors(self.curves, self.indices, self.values, 1)
 
-    def _distribution(self, threads: int) -> Distribution:
-        return Distribution(self.indices, self._errors(threads) * self.inflation, self.smoothing)
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self.indices, self._errors * self.inflation, self.smoothing)
 
 
 def _adjustment(curves: Curves | None, indices: Floats, threads: int) -> tuple[Floats, Floats]:
     """The location and the spread of y at each of the indices."""
     if curves is None:
         return np.zeros(indices.shape[1]), np.ones(indices.shape[1])
-    location, log_spread = _core.curve_values(curves, indices, threads)
     # Carried on as a line, the log spread would soon overflow.
     inside = indices.clip(curves.ends[:, :1], curves.ends[:, 1:])
-    if len(beyond := (inside != indices).any(axis=0).nonzero()[0]):
-        log_spread[beyond] = _core.curve_values(curves, inside[:, beyond], threads)[1]
+    beyond, m = (inside != indices).any(axis=0), indices.shape[1]
+    values = _core.curve_values(curves, np.concatenate([inside, indices[:, beyond]], 1), threads)
+    location, log_spread = values[:, :m]
+    location[beyond] = values[0, m:]
     return location, np.exp(log_spread)
 
 

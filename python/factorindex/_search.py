@@ -16,8 +16,6 @@ from factorindex.bandwidths import Bandwidths, BandwidthSearch
 # A draft only has to be good enough to compare and to start from.
 _DRAFT: Limits = (0.03, 12)
 _SLICES = 10
-# A search for one more index finds chance patterns too, so it needs this much evidence to begin.
-_NOTHING_LEFT = 0.1
 # Beyond this, trying a third index would take a hundred times as long as the rest of the fit.
 _MAX_SAMPLES_TO_TRY_THREE = 5000
 
@@ -37,8 +35,8 @@ class Candidate:
     criterion : float
         That, less ``d * (q - d + 1) * log(n) / 2``.
     leftover_pvalue : float or None
-        The association test of what this many indices leave unexplained. Above 0.1, no more are
-        tried. None if no more could be.
+        The association test of what this many indices leave unexplained. Above 100/(nq), or 0.1,
+        no more are tried. None if no more could be.
     """
 
     n_indices: int
@@ -94,7 +92,7 @@ class Search:
             if rivals and winner.candidate.criterion <= max(c.criterion for c in rivals):
                 break
             best = winner
-            if (winner.candidate.leftover_pvalue or 0) > _NOTHING_LEFT:
+            if (winner.candidate.leftover_pvalue or 0) > _worth_a_search(n, q):
                 break
             if self.options.method == "likelihood":
                 known = winner.directions
@@ -121,7 +119,9 @@ class Search:
 
     def _next_index(self, known: Floats) -> Floats:
         n, d = self.factors.shape[1], known.shape[1] + 1
-        search = (max(2, min(_SLICES, n // 10)), 2 + (d > 1), _DRAFT)
+        # With many samples, the best start is nearly always in the right basin.
+        climbs = 1 if n > 10_000 else 2 if d == 1 or n > 2000 else 3
+        search = (max(2, min(_SLICES, n // 10)), climbs, _DRAFT)
         return _core.next_index(
             self.sample("ranks"), known, bandwidths.pilot(n, d), search, self.threads
         )
@@ -193,6 +193,15 @@ class Search:
 
     def _solve(self, model: Model, start: Floats) -> tuple[Floats, float, bool]:
         return _core.solve(self.sample(model.kind), model, start, _DRAFT, self.threads)
+
+
+def _worth_a_search(n: int, q: int) -> float:
+    """The largest leftover p-value at which one more index is tried.
+
+    Such a search is slow and finds chance patterns. An index that could pay its penalty stands out
+    more as n and q grow.
+    """
+    return min(0.1, 100 / (n * q))
 
 
 def _favour(draft: Draft) -> float:

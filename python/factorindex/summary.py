@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from factorindex._checks import check_count
+from factorindex._table import strongest_first, variable_names
 
 if TYPE_CHECKING:
     from factorindex.result import Fit
@@ -56,11 +57,10 @@ def summarize(fit: "Fit", top: int) -> Summary:
     suffixes = [""] if d == 1 else [f" {a + 1}" for a in range(d)]
     columns = ("effect", "std err", "2.5%", "97.5%") if d == 1 else ("effect", "std err")
     header = ("variable", *(name + suffix for suffix in suffixes for name in columns), "p-value")
-    # The association test puts a floor under many p-values at once, so their statistics break ties.
-    strength = np.square(fit.effects / np.where(fit.effects_se > 0, fit.effects_se, np.inf)).sum(1)
+    names = variable_names(fit.feature_names, len(fit.effects))
     rows = []
-    for j in np.lexsort((-strength, fit.pvalues))[:top]:
-        name = f"x{j}" if fit.feature_names is None else fit.feature_names[j]
+    for j in strongest_first(fit)[:top]:
+        name = names[j]
         values = np.array([fit.effects[j], fit.effects_se[j], lower[j], upper[j]])[: len(columns)]
         shown = name if name.isprintable() else repr(name)
         rows.append((shown, *(f"{x:.3g}" for x in values.T.ravel()), f"{fit.pvalues[j]:.2g}"))

@@ -8,7 +8,10 @@ use crate::parallel::Context;
 
 /// The longest step in the directions, in radians.
 const RADIUS: f64 = 0.5;
-const LEAST_DAMPING: f64 = 4e-3;
+/// Below this damping, each step first tries none.
+const LIGHT_DAMPING: f64 = 0.03;
+/// Damping this small only covers directions in which the objective is flat.
+const LEAST_DAMPING: f64 = 1e-5;
 const MOST_DAMPING: f64 = 1e8;
 
 pub struct Expansion {
@@ -18,6 +21,8 @@ pub struct Expansion {
     pub curvature: Array2<f64>,
     /// How many of the leading parameters turn the directions.
     pub angles: usize,
+    /// How many indices share those; one may be far better determined than another.
+    pub indices: usize,
 }
 
 impl Expansion {
@@ -28,9 +33,12 @@ impl Expansion {
     /// The curvature with `damping` times each parameter's own scale added.
     pub fn damped(&self, damping: f64) -> Option<Cholesky> {
         let mut scales = self.curvature.diag().abs();
-        let mut turning = scales.slice_mut(s![..self.angles]);
-        let common = turning.mean().unwrap_or(0.0) + self.angle(&self.gradient);
-        turning.fill(common);
+        let size = (self.angles / self.indices).max(1);
+        for own in (0..self.angles).step_by(size).map(|first| s![first..first + size]) {
+            let slope = self.gradient.slice(own).pow2().sum().sqrt();
+            let common = scales.slice(own).sum() / size as f64 + slope;
+            scales.slice_mut(own).fill(common);
+        }
         let mut curvature = self.curvature.clone();
         curvature.diag_mut().scaled_add(damping, &(scales + f64::MIN_POSITIVE.sqrt()));
         Cholesky::new(&curvature)
@@ -72,23 +80,25 @@ pub fn maximize<O: Objective>(
     limits: Limits,
     context: Context,
 ) -> Result<Maximum<O::Point>> {
-    let (mut point, mut steps, mut damping) = (start, 0, 0.0);
+    let (mut point, mut steps, mut damping) = (start, 0, LIGHT_DAMPING / 8.0);
     let mut here = objective.expand(&point, context)?;
-    let raised = |damping: f64| (4.0 * damping).max(LEAST_DAMPING);
     while steps < limits.steps && damping < MOST_DAMPING {
         context.check()?;
-        let step = here.damped(damping).map(|curvature| curvature.solve_vector(&here.gradient));
-        let Some(step) = step.filter(|step| here.angle(step) <= RADIUS) else {
-            damping = raised(damping);
-            continue;
+        let propose = |damping: f64| {
+            let step = here.damped(damping)?.solve_vector(&here.gradient);
+            (here.angle(&step) <= RADIUS).then_some((step, damping))
         };
+        let undamped = if damping < LIGHT_DAMPING { propose(0.0) } else { None };
+        let rungs = std::iter::successors(Some(damping), |x| Some(4.0 * x));
+        let damped = || rungs.take_while(|&x| x < MOST_DAMPING).find_map(propose);
+        let Some((step, used)) = undamped.or_else(damped) else { break };
         steps += 1;
         let gain = 0.5 * step.dot(&here.gradient);
         let trial = objective.moved(&point, &step)?;
         let small = here.angle(&step) < limits.tolerance && gain < 10.0 * limits.tolerance;
         // Without noise the likelihood can rise for ever along the curves, with the directions exact.
         let exact = here.angles > 0 && here.angle(&step) < 1e-6 * limits.tolerance;
-        if (small && damping <= LEAST_DAMPING) || (exact && damping < 1.0) {
+        if (small && used <= LEAST_DAMPING) || (exact && used < 1.0) {
             return Ok(Maximum { point: trial, value: here.value + gain, converged: true, steps });
         }
         let there = objective.expand(&trial, context)?;
@@ -97,11 +107,10 @@ pub fn maximize<O: Objective>(
         let achieved = there.value - here.value + slack;
         if achieved >= 0.0 {
             (point, here) = (trial, there);
-            if achieved > 0.5 * gain {
-                damping = if damping > 8.0 * LEAST_DAMPING { damping / 8.0 } else { 0.0 };
-            }
+            let easing = if achieved > 0.5 * gain { 8.0 } else { 1.0 };
+            damping = (used.max(damping) / easing).max(LEAST_DAMPING);
         } else {
-            damping = raised(damping).max(0.1);
+            damping = (4.0 * used).max(0.1);
         }
     }
     Ok(Maximum { point, value: here.value, converged: false, steps })
@@ -121,7 +130,13 @@ mod tests {
 
         fn expand(&self, x: &Array1<f64>, _: Context) -> Result<Expansion> {
             let curvature = Array2::from_diag(&x.cos());
-            Ok(Expansion { value: x.cos().sum(), gradient: -x.sin(), curvature, angles: 2 })
+            Ok(Expansion {
+                value: x.cos().sum(),
+                gradient: -x.sin(),
+                curvature,
+                angles: 2,
+                indices: 1,
+            })
         }
 
         fn moved(&self, x: &Array1<f64>, step: &ArrayRef1<f64>) -> Result<Array1<f64>> {

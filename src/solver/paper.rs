@@ -46,7 +46,13 @@ impl<'a> Equation<'a> {
         let at = self.density.evaluate(&indices, &across, Level::Hessian, context)?;
         let (angles, m) = (chart.parameters(), across.nrows());
         let gradient = chart::gradient(&at.scores, &across);
-        let mut linear = Expansion { value: at.value, gradient, curvature: -at.hessian, angles };
+        let mut linear = Expansion {
+            value: at.value,
+            gradient,
+            curvature: -at.hessian,
+            angles,
+            indices: indices.nrows(),
+        };
         chart::bend(&mut linear, &product(&at.scores, &indices.t()));
         let term = |(row, i): (usize, usize)| at.scores[[row / m, i]] * across[[row % m, i]];
         let terms = Array2::from_shape_fn((angles, indices.ncols()), term);

@@ -61,6 +61,7 @@ impl<'a> Likelihood<'a> {
             gradient: chart::gradient(&at.scores, &across),
             curvature: -&at.hessian,
             angles: chart.parameters(),
+            indices: indices.nrows(),
         };
         let stretch = product(&at.scores, &indices.t());
         chart::bend(&mut expansion, &((&stretch + &stretch.t()) / 2.0));

@@ -105,6 +105,7 @@ impl Objective for Equations<'_> {
             curvature: Array2::from_shape_fn((angles, angles), bend),
             gradient,
             angles,
+            indices: chart.directions.ncols(),
         })
     }
 

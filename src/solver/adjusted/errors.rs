@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayViewMut2, Axis, s};
 
-use super::spline::{Block, Blocks};
+use super::block::{Block, Blocks};
 use crate::density::{Derivatives, Kernel, Path};
 use crate::error::Result;
 use crate::parallel::Context;

@@ -3,6 +3,7 @@
 //! m and g are penalised splines in one or two indices. Where this form holds, it needs no smoothing
 //! across v in the density, and comes close to the information limit.
 
+mod block;
 pub mod errors;
 mod objective;
 mod smoothing;

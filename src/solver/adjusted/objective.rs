@@ -4,8 +4,9 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s};
 
+use super::block::{Block, Blocks};
 use super::errors::{Errors, Residuals, by_columns};
-use super::spline::{Basis, Block, Blocks};
+use super::spline::Basis;
 use crate::error::Result;
 use crate::linalg::{add_product, product};
 use crate::parallel::Context;
@@ -184,7 +185,7 @@ impl<'a> Likelihood<'a> {
     pub fn influence(&self, state: &State, context: Context) -> Result<Influence> {
         let (expansion, terms, across) = self.evaluate(state, context)?;
         let (d, m, angles) = (self.basis.indices(), across.nrows(), expansion.angles);
-        let (inverse, modes) = (inverse_rows(&expansion)?, self.basis.orders.len());
+        let (inverse, modes) = (inverse_rows(&expansion)?, self.basis.modes.orders.len());
         let of_curve = |f: usize| {
             self.basis.expand(&inverse.slice(s![.., angles + f * modes..angles + (f + 1) * modes]))
         };
@@ -223,12 +224,12 @@ impl<'a> Likelihood<'a> {
             .blocks
             .total(|block| Local::new(block, &terms, d).sums(&indices, &across), context)?;
 
-        let (width, modes) = self.basis.modes.dim();
+        let (width, modes) = self.basis.modes.vectors.dim();
         let to_modes = |a: &ArrayRef2<f64>| {
             let curve = |f: usize| {
                 product(
                     &a.slice(s![.., angles + f * width..angles + (f + 1) * width]),
-                    &self.basis.modes,
+                    &self.basis.modes.vectors,
                 )
             };
             concatenate![Axis(1), a.slice(s![.., ..angles]), curve(0), curve(1)]
@@ -244,7 +245,8 @@ impl<'a> Likelihood<'a> {
             curvature[[at, at]] += penalty;
             gradient[at] -= penalty * coefficients[[f, k]];
         }
-        let mut expansion = Expansion { value: terms.value, gradient, curvature, angles };
+        let mut expansion =
+            Expansion { value: terms.value, gradient, curvature, angles, indices: d };
         let stretch = sums.slice(s![size + 1.., ..d]);
         chart::bend(&mut expansion, &((&stretch + &stretch.t()) / 2.0));
         Ok((expansion, terms, across))

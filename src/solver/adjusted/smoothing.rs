@@ -4,8 +4,9 @@
 
 use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, Axis, s};
 
+use super::block::{Block, Blocks};
 use super::errors::{Errors, FREEDOM, Residuals};
-use super::spline::{Basis, Block, Blocks};
+use super::spline::Basis;
 use crate::error::{Error, Result};
 use crate::linalg::Cholesky;
 use crate::parallel::Context;
@@ -31,12 +32,12 @@ impl Prior {
         let d = basis.indices();
         let mut shapes: Vec<Array1<f64>> = Vec::new();
         let mut add = |shape: &dyn Fn(&[usize; 2]) -> f64| {
-            shapes.push(basis.orders.iter().map(shape).collect())
+            shapes.push(basis.modes.orders.iter().map(shape).collect())
         };
         // A mean is seldom as rough as a log spread, which has a cusp wherever the noise vanishes.
         let power = if may_vanish { 1.0 } else { 1.5 };
         for a in 0..d {
-            add(&|order| basis.roughness[order[a]].powf(power));
+            add(&|order| basis.modes.roughness[order[a]].powf(power));
             if may_vanish {
                 add(&|order| f64::from(order[a] > 0));
             }
@@ -45,8 +46,9 @@ impl Prior {
             add(&|order| f64::from(order[0] > 0 && order[1] > 0));
         }
         let shapes =
-            Array2::from_shape_fn((shapes.len(), basis.orders.len()), |(k, i)| shapes[k][i]);
-        let strengths = Array1::from_elem(shapes.nrows(), strength / basis.modes.nrows() as f64);
+            Array2::from_shape_fn((shapes.len(), basis.modes.orders.len()), |(k, i)| shapes[k][i]);
+        let strengths =
+            Array1::from_elem(shapes.nrows(), strength / basis.modes.vectors.nrows() as f64);
         Self { shapes, strengths, parsimony, freedom: 0.0, covariance: Array2::zeros((0, 0)) }
     }
 
@@ -101,7 +103,7 @@ impl<'a> Smoother<'a> {
         // trouble: its detail is spread thinly over many modes.
         let [mean, spread] = if basis.indices() == 1 { [2.0, 2.5] } else { [1.0, 1.5] };
         let priors = [Prior::new(basis, false, 0.5, mean), Prior::new(basis, true, 5.0, spread)];
-        let coefficients = Array2::zeros((2, basis.orders.len()));
+        let coefficients = Array2::zeros((2, basis.modes.orders.len()));
         Self {
             basis,
             response,
@@ -161,7 +163,7 @@ impl<'a> Smoother<'a> {
         };
         let system = blocks.total(system, context)?;
         let gram = self.basis.reduce(&system.slice(s![..-1, ..]));
-        let right = system.row(system.nrows() - 1).dot(&self.basis.modes);
+        let right = system.row(system.nrows() - 1).dot(&self.basis.modes.vectors);
         self.coefficients.row_mut(0).assign(&self.priors[0].solve(&gram, &right)?);
         let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
         let doubts = |block: &Block, mut out: ArrayViewMut2<f64>| {
@@ -180,7 +182,7 @@ impl<'a> Smoother<'a> {
             let scores = errors.mapv(|e| weight(e) * e * e - 1.0) + floor.mapv(|x| x.min(2.0));
             block.project(&scores, &[]).insert_axis(Axis(0))
         };
-        let right = blocks.total(right, context)?.row(0).dot(&self.basis.modes);
+        let right = blocks.total(right, context)?.row(0).dot(&self.basis.modes.vectors);
         let right = right + gram.dot(&self.coefficients.row(1));
         self.coefficients.row_mut(1).assign(&self.priors[1].solve(gram, &right)?);
         Ok(())
@@ -193,7 +195,8 @@ impl<'a> Smoother<'a> {
         let median = *sizes.select_nth_unstable_by(residuals.ncols() / 2, f64::total_cmp).1;
         let level = residuals.row(1).mean().unwrap_or(0.0);
         let shift = (median / QUARTILE).ln().max(LEAST_SPREAD.ln() - level);
-        self.coefficients[[1, 0]] += (shift - shift.clamp(-0.3, 0.3)) / self.basis.modes[[0, 0]];
+        self.coefficients[[1, 0]] +=
+            (shift - shift.clamp(-0.3, 0.3)) / self.basis.modes.vectors[[0, 0]];
         Ok(())
     }
 }
