@@ -171,23 +171,30 @@ def inference_seconds(job: Callable[[], object]) -> float:
     return float(np.median(np.reshape(spent, (50, -1)).sum(axis=1)))
 
 
+# Source text, since a new process has to run it. It makes no second array of X's size.
+SIMULATE = """
+import numpy as np, factorindex as fi
+r = np.random.default_rng(0)
+x, b, ys = r.standard_normal(({n}, {p})), r.standard_normal((6, {p})), []
+for rows in np.array_split(x, 100):
+    h = r.standard_normal((len(rows), 6))
+    rows += h @ b
+    ys.append(h[:, :4].sum(1) ** 2 / 4 + r.standard_normal(len(h)) / 2)
+y = np.concatenate(ys)
+"""
+
+
 def scaling() -> None:
-    setup = "import numpy as np, factorindex as fi; r = np.random.default_rng(0)\n"
-    setup += "x, b = r.standard_normal(({}, 200)), r.standard_normal((6, 200)); ys = []\n"
-    setup += "for rows in np.array_split(x, 100):\n h = r.standard_normal((len(rows), 6)); rows += h @ b\n"
-    setup += " ys.append(h[:, :4].sum(1) ** 2 / 4 + r.standard_normal(len(h)) / 2)\n"
-    setup += "y = np.concatenate(ys)"
     empty = peak_bytes("import factorindex", "")
-    print_row("n, with p = 200", "Default fit", "Peak memory, with X", "Over X's", header=True)
-    for n in 10_000, 100_000, 1_000_000:
-        peak, data = peak_bytes(setup.format(n), "fi.fit(x, y)") - empty, {}
-        exec(setup.format(n), data)
+    print_row("X", "Default fit", "Peak memory above the interpreter's", "Over X's", header=True)
+    for n, p in (10_000, 200), (100_000, 200), (1_000_000, 200), (2000, 50_000):
+        setup, data = SIMULATE.format(n=n, p=p), {}
+        peak = peak_bytes(setup, "fi.fit(x, y)") - empty
+        exec(setup, data)
         took = seconds(partial(fi.fit, data["x"], data["y"]), 1)
-        print_row(f"{n:,}", show(took), f"{peak / 1e6:,.0f} MB", f"{peak / (1600 * n):.2f}")
-    wide = setup.format(2000).replace("200)", "50_000)")
-    print(
-        f"\nPeak memory of the process at 2,000 × 50,000: {peak_bytes(wide, 'fi.fit(x, y)') / 8e8:.2f} times X"
-    )
+        print_row(
+            f"{n:,} × {p:,}", show(took), f"{peak / 1e6:,.0f} MB", f"{peak / (8 * n * p):.2f}"
+        )
 
 
 def machine() -> None:

@@ -14,9 +14,7 @@ fit = fi.fit(data.X[train], data.y[train])
 took = time.perf_counter() - began
 
 agreement = abs(np.corrcoef(fit.transform(data.X[test])[:, 0], data.indices[test, 0])[0, 1])
-error = np.mean((fit.predict(data.X[test]) - data.y[test]) ** 2)
+explained = 1 - np.mean((fit.predict(data.X[test]) - data.y[test]) ** 2) / data.y[test].var()
 print(fit.summary(top=5))
 print(f"\nFitted in {1000 * took:.0f} ms. On 100 new samples, the index has correlation")
-print(
-    f"{agreement:.3f} with the true one, and predicts y with R² = {1 - error / data.y[test].var():.2f}.\n"
-)
+print(f"{agreement:.3f} with the true one, and predicts y with R² = {explained:.2f}.\n")

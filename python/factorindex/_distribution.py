@@ -112,7 +112,7 @@ class Distribution:
 
     @cached_property
     def _cubic(self) -> tuple[Floats, Floats]:
-        """Knots, and the coefficients between them, of a smooth map from values to normal scores."""
+        """The knots and pieces of a smooth map from values to their normal scores."""
         n, counts = len(self._sorted), self._ranking.counts
         scores = ndtri((counts.cumsum() - counts / 2) / n)
         steps = np.linspace(scores[0], scores[-1], round(1.2 * n**0.3) + 1)
@@ -142,6 +142,6 @@ class Distribution:
 
 def _sums(sources: Floats, targets: Floats, weights: Floats, threads: int) -> Floats:
     if len(sources) == 0:
-        return weights.sum(axis=1)[:, None].repeat(targets.shape[1], axis=1)
+        return np.full((len(weights), targets.shape[1]), weights.sum(axis=1)[:, None])
     sums = _core.kernel_sums(sources, targets, weights, (0, 0), "cheaper", threads)
     return np.maximum(sums[:, 0], 0)

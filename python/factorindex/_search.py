@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from factorindex import _core, bandwidths
+from factorindex import _adjusted, _core, bandwidths
 from factorindex._association import residual_pvalue
-from factorindex._model import Curves, Limits, Model, Sample
+from factorindex._model import Limits, Model, Sample
 from factorindex._options import MAX_INDICES, MOMENT_METHODS, Options
-from factorindex._response import Response, rank
+from factorindex._response import Response
 from factorindex._types import Floats
 from factorindex.bandwidths import Bandwidths, BandwidthSearch
 
@@ -85,7 +85,7 @@ class Search:
             drafts = self._drafts(known, d)
             if d < most:
                 drafts = self._with_leftover(drafts)
-            winner = max(drafts, key=lambda draft: draft.candidate.criterion + _favour(draft))
+            winner = max(drafts, key=_merit)
             # Only the density of ranks goes beyond two indices, so compare like with like.
             rivals = [c for c in compared if d <= 2 or c.density == "ranks"]
             compared += [draft.candidate for draft in drafts]
@@ -110,11 +110,8 @@ class Search:
             residuals = scores - _core.local_linear(indices, scores, indices, widths, self.threads)
         # With no noise, what is left is the spline's own error.
         exact = last.model.residuals is not None and np.median(np.abs(residuals)) < 0.2
-        pvalue = (
-            1.0
-            if exact
-            else residual_pvalue(self.factors, last.directions, residuals, self.threads)
-        )
+        test = self.factors, last.directions, residuals, self.threads
+        pvalue = 1.0 if exact else residual_pvalue(*test)
         return [replace(x, candidate=replace(x.candidate, leftover_pvalue=pvalue)) for x in drafts]
 
     def _next_index(self, known: Floats) -> Floats:
@@ -153,24 +150,13 @@ class Search:
             # Their sums hold each sample's own point, so there is nothing to cross-validate.
             model = Model(method, bandwidths.fixed(bandwidth, n, d))
         drafts = [Draft(self._candidate(d, "ranks", gain), model, directions, smoothing, search)]
-        adjustable = d <= 2 and n >= 15 * d + 2 * q and not self.response.ranking.is_discrete
-        if method == "likelihood" and bandwidth == "cv" and adjustable:
-            drafts.append(self._adjusted(directions))
+        if method == "likelihood" and bandwidth == "cv" and _adjusted.applies(self.response, q, d):
+            found = _adjusted.draft(
+                self.sample("adjusted"), self.response, directions, self.threads
+            )
+            candidate = self._candidate(d, "adjusted", found.gain)
+            drafts.append(Draft(candidate, found.model, found.directions, (), None, found.freedom))
         return drafts
-
-    def _adjusted(self, start: Floats) -> Draft:
-        n, d = self.factors.shape[1], start.shape[1]
-        segments = min(round(5 * n**0.2), 48) if d == 1 else min(round(2.7 * n ** (1 / 6)), 12)
-        (directions, ends, *splines), residuals, freedom, log_spread = _core.draft_curves(
-            self.sample("adjusted"), start, segments, 8, self.threads
-        )
-        # Both entropies come from one estimator, so that its bias cancels.
-        gain = self.response.ranking.entropy() - rank(residuals[0]).entropy() - log_spread
-        # Hurvich and Tsai's correction for fitting the curves to the same samples.
-        extra = freedom - 2
-        gain -= extra * n / max(n - freedom - start.size - 1, 1)
-        model = Model("adjusted", (), 0, Curves(ends, segments, *splines), residuals)
-        return Draft(self._candidate(d, "adjusted", gain), model, directions, (), None, freedom)
 
     def _finish(self, draft: Draft) -> Draft:
         """Do what only the chosen draft needs."""
@@ -204,15 +190,6 @@ def _worth_a_search(n: int, q: int) -> float:
     return min(0.1, 100 / (n * q))
 
 
-def _favour(draft: Draft) -> float:
-    """Nats added to the adjusted model's criterion when the two densities are compared.
-
-    Within the noise of that comparison it gives the better directions; but skewed errors have a
-    sharp edge, which flatters the curves, so there it has to win clearly.
-    """
-    if draft.model.residuals is None:
-        return 0.0
-    errors = np.sort(draft.model.residuals[0])
-    low, middle, high = errors[[len(errors) // 10, len(errors) // 2, ~(len(errors) // 10)]]
-    skew = (high + low - 2 * middle) / max(high - low, 1e-9)
-    return 6.0 - 70 * float(skew) ** 2
+def _merit(draft: Draft) -> float:
+    residuals = draft.model.residuals
+    return draft.candidate.criterion + (0.0 if residuals is None else _adjusted.favour(residuals))
