@@ -1,11 +1,13 @@
 //! Linear weights that predict expression: the posterior mean under a sum of single effects
 //! (Wang, Sarkar, Carbonetto and Stephens 2020), with a prior for the place and size of each.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, ArrayView2};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayView1, ArrayView2};
 
 use super::adjust::{Basis, normalize};
 use super::dosages::products;
-use crate::linalg::product;
+use super::window::single_product;
+use crate::simd::{LANES, Pack};
+use crate::vectorized;
 
 /// In screening, evidence beyond this χ² counts for no more, so that the variants in LD with one
 /// strong signal leave room for the rest.
@@ -55,8 +57,10 @@ pub fn train(data: &Training, model: &Model) -> (Vec<usize>, Array1<f64>, Array1
     }
     let total = data.prior.sum();
     let prior = chosen.iter().map(|&j| data.prior[j] / total).collect();
-    let (ld, correlations) = (product(&rows, &rows.t()), rows.dot(&response));
-    let effects = posterior_mean(&ld, &correlations, &prior, dimension, model);
+    let rows = rows.mapv(|x| x as f32);
+    let (ld, correlations) =
+        (single_product(rows.view(), rows.t()), products(rows.view(), &response));
+    let effects = posterior_mean(ld.view(), &correlations, &prior, dimension, model);
     (chosen, &effects * &scales, effects)
 }
 
@@ -80,7 +84,7 @@ fn screen(data: &Training, response: &ArrayRef1<f64>, dimension: f64, count: usi
 
 /// Refits each effect in turn to what the others leave. Everything has length one.
 fn posterior_mean(
-    ld: &ArrayRef2<f64>,
+    ld: ArrayView2<f32>,
     correlations: &ArrayRef1<f64>,
     prior: &Array1<f64>,
     dimension: f64,
@@ -104,18 +108,29 @@ fn posterior_mean(
             effect.fill(0.0);
             for &(share, chance) in &model.sizes {
                 let (shrink, chance) = (shrink(share), chance * (1.0 - shrink(share)).sqrt());
+                let mut odds = evidence.mapv(|x| shrink * x - offset).to_vec();
+                exponentiate(&mut odds);
                 for j in 0..count {
-                    let weight =
-                        chance * prior[j] * (shrink * evidence[j] - offset).max(-300.0).exp();
+                    let weight = chance * prior[j] * odds[j];
                     mass += weight;
                     effect[j] += weight * shrink * left[j];
                 }
             }
             effect /= mass;
-            fitted.assign(&ld.dot(&effect));
+            fitted.assign(&products(ld, &effect));
             left -= &fitted;
         }
         total = effects.sum_axis(ndarray::Axis(0));
     }
     total
+}
+
+vectorized! {
+    fn exponentiate[simd](values: &mut [f64]) {
+        let (groups, rest) = values.as_chunks_mut::<LANES>();
+        for group in groups {
+            *group = Pack::new(simd, *group).exp().lanes;
+        }
+        rest.iter_mut().for_each(|x| *x = x.max(-300.0).exp());
+    }
 }

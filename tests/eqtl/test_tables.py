@@ -204,7 +204,7 @@ def test_the_units_of_expression_scale_only_slopes_and_weights(study, unit):
     study.expression *= unit
     after = study.scan(normalize=False, weights=True)
     np.testing.assert_allclose(after.genes["slope"], unit * before.genes["slope"])
-    np.testing.assert_allclose(after.weights["weight"], unit * before.weights["weight"], 1e-6)
+    np.testing.assert_allclose(after.weights["weight"], unit * before.weights["weight"], 1e-4)
     np.testing.assert_allclose(after.genes["pval_gene"], before.genes["pval_gene"])
 
 

@@ -25,7 +25,7 @@ def test_the_r2_is_what_separate_scans_of_the_folds_give(tmp_path):
         for k, errors in enumerate([study.expression - predicted, study.expression]):
             slopes = np.linalg.lstsq(known[~held], errors.T[~held])[0]
             squares[k] += ((errors.T[held] - known[held] @ slopes) ** 2).sum(axis=0)
-    np.testing.assert_allclose(reported, 1 - squares[0] / squares[1], atol=1e-9)
+    np.testing.assert_allclose(reported, 1 - squares[0] / squares[1], atol=1e-6)
 
 
 def test_null_genes_get_no_credit_and_true_effects_are_recovered(tmp_path):
