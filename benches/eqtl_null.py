@@ -1,9 +1,10 @@
 """How often the gene and spread tests reject, with null expression on real genotypes.
 
-python benches/eqtl_null.py [CASE ...] [--samples N ...] [--tests N] [--data fastqtl-doc]
+python benches/eqtl_null.py [CASE ...] [--samples N ...] [--seeds N ...] [--data fastqtl-doc]
 """
 
 import argparse
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from eqtl_data import chromosome_22, fetch
 from factorindex import eqtl
 from factorindex.eqtl.genotypes import Block, open_genotypes
 
+GENES = 5000  # for each seed
 LEVELS = (0.05, 0.01, 0.001)
 # From standard normal noise e, a combination c of the covariates, and a variant's effect g.
 NULLS = {
@@ -38,47 +40,46 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=[*NULLS, *SHIFTS])
     parser.add_argument("--samples", nargs="*", type=int, default=[100, 358])
-    parser.add_argument("--tests", type=int, default=20_000)
+    parser.add_argument("--seeds", nargs="*", type=int, default=[1, 2, 3, 4])
     parser.add_argument("--data", default="qtltools-example")
     parser.add_argument("--window", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     genotypes, _, covariates = chromosome_22()
     if options.data == "fastqtl-doc":
         folder = fetch(options.data)
         genotypes, covariates = folder / "genotypes.vcf.gz", folder / "covariates.txt.gz"
-    source, table = open_genotypes(genotypes), pd.read_csv(covariates, sep=r"\s+", index_col=0)
+    source = open_genotypes(genotypes)
+    known = pd.read_csv(covariates, sep=r"\s+", index_col=0)[source.samples]
     block = Block.join(list(source.stream(np.arange(len(source.samples)))), len(source.samples))
-    sites = block.variants[["chrom", "pos", "variant_id", "ref", "alt"]]
 
     print("| Expression | n | Gene test | Spread test |\n|---|---|---|---|")
-    for n in options.samples:
-        for case in options.cases:
-            random = np.random.default_rng([options.seed, n, *case.encode()])
-            used = random.permutation(len(source.samples))[:n]
-            samples, dosages = [source.samples[i] for i in used], block.dosages[:, used]
-            varying = np.flatnonzero(dosages.var(axis=1) > 0.02)
-            causal = random.choice(varying, options.tests)
-            shifts = standardize(dosages[causal]) * random.uniform(0, 1.2, (options.tests, 1))
-            known = standardize(table[samples].to_numpy())
-            mixed = standardize(random.standard_normal((options.tests, len(known))) @ known)
-            values = (NULLS | SHIFTS)[case](random.standard_normal(shifts.shape), mixed, shifts)
-            start = (sites["pos"].to_numpy()[causal] + random.laplace(0, 3e4, len(causal))).astype(
-                int
-            )
-            bed = pd.DataFrame(
-                {"chr": "22", "start": start, "end": start + 1, "id": range(len(start))}
-            )
-            genes = eqtl.map_cis(
-                pd.DataFrame(dosages, columns=samples),
-                pd.concat([bed, pd.DataFrame(values, columns=samples)], axis=1),
-                table,
-                variants=sites,
-                window=options.window,
-                models=False,
-            ).genes
-            gene_test = rates(genes["pval_gene"]) if case in NULLS else ""
-            print(f"| {case} | {n} | {gene_test} | {rates(genes['pval_spread'])} |", flush=True)
+    for n, case in itertools.product(options.samples, options.cases):
+        randoms = (np.random.default_rng([seed, n, *case.encode()]) for seed in options.seeds)
+        genes = pd.concat(scan(block, known, case, n, options.window, each) for each in randoms)
+        gene_test = rates(genes["pval_gene"]) if case in NULLS else ""
+        print(f"| {case} | {n} | {gene_test} | {rates(genes['pval_spread'])} |", flush=True)
+
+
+def scan(
+    block: Block, known: pd.DataFrame, case: str, n: int, window: int, random: np.random.Generator
+) -> pd.DataFrame:
+    """Genes in n random samples, each some 30 kb from a variant that may shift it."""
+    used = random.permutation(known.shape[1])[:n]
+    known, dosages = known.iloc[:, used], block.dosages[:, used]
+    causal = random.choice(np.flatnonzero(dosages.var(axis=1) > 0.02), GENES)
+    shifts = standardize(dosages[causal]) * random.uniform(0, 1.2, (GENES, 1))
+    mixed = standardize(random.standard_normal((GENES, len(known))) @ standardize(known.to_numpy()))
+    values = (NULLS | SHIFTS)[case](random.standard_normal(shifts.shape), mixed, shifts)
+    start = block.variants["pos"].to_numpy()[causal] + random.laplace(0, 3e4, GENES).astype(int)
+    bed = pd.DataFrame({"chr": "22", "start": start, "end": start + 1, "id": range(GENES)})
+    return eqtl.map_cis(
+        pd.DataFrame(dosages, columns=known.columns),
+        pd.concat([bed, pd.DataFrame(values, columns=known.columns)], axis=1),
+        known,
+        variants=block.variants,
+        window=window,
+        models=False,
+    ).genes
 
 
 def standardize(rows: np.ndarray) -> np.ndarray:

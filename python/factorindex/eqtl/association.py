@@ -116,6 +116,7 @@ def _is_tied(values: Floats) -> bool:
 def _allow_for_dependence(p: float) -> float:
     """Cauchy's rule is exact far in the tail, but rejects a fifth too often near 5%.
 
-    The curve is fitted to null simulations, and is the same for every data set.
+    The curve is fitted to null simulations. Its tenth in the tail is for expression that normal
+    scores leave not quite normal.
     """
-    return p * (1 + 0.27 * (1 - p) * p / (p + 0.012))
+    return p * (1 + (1 - p) * (0.1 + 0.14 * p / (p + 0.012)))

@@ -13,7 +13,7 @@ from factorindex.eqtl.phenotypes import Phenotypes
 _MOST_GENES = 200
 # Bases times samples in a batch, beyond the windows at its ends: some 50 MB of common variants.
 _AREA = 3e9
-_MOST_BASES = 6e6
+_MOST_BASES = 1e7
 
 
 class Gene(NamedTuple):

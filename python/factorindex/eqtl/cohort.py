@@ -13,6 +13,7 @@ from factorindex.eqtl.transform import covariate_basis
 
 #: The fewest samples beyond the intercept and the covariates.
 MIN_FREE_SAMPLES = 5
+MAX_SAMPLES = 200_000
 _NAMES_LOGGED = 30
 
 
@@ -49,6 +50,11 @@ def match_samples(
     if not shared:
         listed = "; ".join(f"{source} has {some(samples, 3)}" for source, samples in inputs)
         raise ValueError(f"no sample is in every input: {listed}. IDs are matched as text")
+    if len(shared) > MAX_SAMPLES:
+        raise ValueError(
+            f"{len(shared):,} samples are in every input, above the limit of {MAX_SAMPLES:,}; "
+            "keep a part of them in the expression"
+        )
     for source, samples in inputs:
         log.info(f"Samples in {source}: {len(samples):,}")
         if others := [sample for sample in samples if sample not in shared]:

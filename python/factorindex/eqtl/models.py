@@ -19,7 +19,7 @@ from factorindex.result import Fit
 _SPREAD_HINT = 0.01
 # Factors beyond this share belong to rare variants, and their noise would swamp every effect.
 _VARIANCE_SHARE = 0.8
-_MOST_FACTORS = 15
+_MOST_FACTORS = 10
 
 
 def fit_model(
