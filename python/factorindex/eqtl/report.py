@@ -98,7 +98,7 @@ def _loci(prefix: str, run: dict[str, Any], table: pa.Table, genes: pd.DataFrame
 
 def _image(draw: Callable[..., object], caption: str) -> str:
     figure, png = Figure((5.6, 3.6), dpi=150), io.BytesIO()
-    figure.subplots_adjust(0.15, 0.14, 0.98, 0.91)
+    figure.subplots_adjust(0.15, 0.14, 0.95, 0.91)
     draw(ax=figure.subplots())
     figure.savefig(png, format="png", metadata={"Software": None})
     data, caption = base64.b64encode(png.getvalue()).decode(), html.escape(caption)
