@@ -116,6 +116,18 @@ def test_an_egenes_model_is_that_of_fit(tmp_path):
     np.testing.assert_allclose(np.log(effects["pval"]), np.log(expected), 1e-3, 1e-3)
 
 
+def test_copies_share_their_effect_as_they_do_in_fit(tmp_path):
+    study = Study(tmp_path, n=200, n_genes=1, spacing=500)
+    study.dosages[1::3] = study.dosages[::3]
+    result = study.scan(models=True)
+    y = stats.norm.ppf(stats.rankdata(study.expression[0]) / 201)
+    sizes = {"n_factors": result.genes["n_factors"][0], "n_indices": 1}
+    fit = fi.fit(study.dosages.T, y, covariates=study.covariates.T, scale=True, **sizes)
+    gaps = (result.effects["effect"] - fit.effects[:, 0]) / fit.effects_se[:, 0]
+    assert gaps.abs().max() < 1e-3
+    np.testing.assert_allclose(result.effects["effect_se"], fit.effects_se[:, 0], 1e-3)
+
+
 def test_variants_of_null_genes_are_not_found_by_the_choice_of_window(tmp_path):
     study, study.expression = many_genes(tmp_path, 200)
     effects = study.scan(window=150_000, fdr=1, models=True, n_threads=2).effects

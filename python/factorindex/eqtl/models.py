@@ -1,6 +1,7 @@
 """The index model of one eGene, fitted in the window that holds its signal."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from factorindex._fit import fit_response
 from factorindex._options import MIN_SAMPLES, IndexCount, check_options
 from factorindex._types import Floats, Integers
 from factorindex.eqtl.association import NARROW_WINDOWS, Association
-from factorindex.eqtl.genotypes.base import Dosages
 from factorindex.eqtl.variants import Variants
 from factorindex.factors import analyse, factor_cap
 from factorindex.result import Fit
@@ -28,8 +28,12 @@ def fit_model(
     """The gene's columns about its model, and the variants of the model with their effects."""
     (start, end), choices = choose_window(found, variants, window)
     first, last = variants.between(start, end)
+    rows, owners, copies = _distinct(found, variants, first, last)
+    # A variant stands for all its copies, each at unit length, and they share its effect.
+    sizes = np.abs(variants.scales[rows]) * np.sqrt(copies)
+    shares = (sizes / copies)[owners]
     try:
-        model = _fit(variants.dosages[first:last].T, found, basis)
+        model = _fit((variants.dosages[rows] * sizes[:, None]).T, last - first, found, basis)
     except (ValueError, ArithmeticError, RuntimeError) as error:
         return {"model": f"failed: {error}"}, None
 
@@ -41,21 +45,42 @@ def fit_model(
         "model_end": end,
     }
     # The window was chosen by the same data, and no variant is surer than its gene.
-    columns = {"pval": np.clip(choices * model.pvalues, found.pvalue, 1)}
+    columns = {"pval": np.clip(choices * model.pvalues[owners], found.pvalue, 1)}
     absent = np.full(last - first, np.nan)
     for k, name in enumerate(["effect", "effect2"]):
         has_index = k < model.n_indices
-        columns[name] = model.effects[:, k] if has_index else absent
-        columns[f"{name}_se"] = model.effects_se[:, k] if has_index else absent
+        columns[name] = shares * model.effects[owners, k] if has_index else absent
+        columns[f"{name}_se"] = shares * model.effects_se[owners, k] if has_index else absent
     return row, (np.arange(first, last), columns)
 
 
-def _fit(X: Dosages, found: Association, basis: Floats) -> Fit:
+def _distinct(
+    found: Association, variants: Variants, first: int, last: int
+) -> tuple[Integers, Integers, Integers]:
+    """The variants without their exact copies, each variant's place among those, and the counts."""
+    # Copies have the same correlation to the last bit, and other variants almost never do.
+    keys = found.correlations[first - found.first : last - found.first]
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    dosages, originals = variants.dosages[first:last], firsts[groups]
+    is_copy = (dosages[originals] == dosages).all(axis=1)
+    originals = np.where(is_copy, originals, np.arange(last - first))
+    rows, owners, copies = np.unique(originals, return_inverse=True, return_counts=True)
+    return first + rows, owners, copies
+
+
+def _fit(X: Floats, n_variants: int, found: Association, basis: Floats) -> Fit:
     """The stages of `fit`, called one by one so that q and d can have caps."""
-    design = make_design(X, basis[1:].T, True, 1, MIN_SAMPLES)
+    design = make_design(X, basis[1:].T, False, 1, MIN_SAMPLES)
     analysis = analyse(design, _VARIANCE_SHARE, 1)
     if analysis.n_factors > (cap := min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))):
-        analysis = analyse(design, cap, 1)
+        leading = ("factors", "loadings", "eigenvalues")
+        parts: dict[str, Any] = {x: getattr(analysis, x)[..., :cap].copy() for x in leading}
+        analysis = replace(analysis, **parts)
+
+    # The supervised step goes by the noise of a variant, and a column holds that of its copies.
+    held = float(analysis.eigenvalues.sum())
+    noise = (analysis.total_variance - held) * X.shape[1] / n_variants
+    analysis = replace(analysis, total_variance=held + noise)
 
     def with_indices(count: IndexCount) -> Fit:
         options = check_options("likelihood", count, "cv", "auto", 10)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from factorindex._extras import needs_extra
 from factorindex.eqtl.genotypes.base import Block, Genotypes, Region
 from factorindex.eqtl.genotypes.frame import Frame
 from factorindex.eqtl.genotypes.plink import Plink
-from factorindex.eqtl.genotypes.vcf import Vcf
 from factorindex.eqtl.names import refuse_repeats
 
 __all__ = ["Block", "Genotypes", "Region", "open_genotypes"]
@@ -39,6 +39,10 @@ def open_genotypes(
     elif files := _plink_files(os.fspath(source)):
         genotypes = Plink(files, read_info, chromosomes)
     elif Path(source).is_file():
+        # cyvcf2 is slow to import, and a run from PLINK has no use for it.
+        with needs_extra("eqtl"):
+            from factorindex.eqtl.genotypes.vcf import Vcf
+
         genotypes = Vcf(Path(source), read_info)
     else:
         raise FileNotFoundError(
