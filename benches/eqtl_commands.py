@@ -1,6 +1,6 @@
 """Each eQTL command as a whole process, on simulated cohorts, beside a baseline.
 
-    python benches/eqtl_commands.py [small] [large] [long]
+    python benches/eqtl_commands.py [small] [large]
 
 The baseline of `cis` is plink2's --glm: one regression for each gene and variant of a window, with
 the covariates, and no gene-level test. It runs a few genes, and is scaled to them all. The others'
@@ -18,8 +18,14 @@ from eqtl_data import factorindex, run
 from factorindex import eqtl
 
 # Samples, genes, and variants for each gene. A window holds eight genes' variants.
-COHORTS = {"small": (358, 80, 500), "large": (3580, 80, 500), "long": (358, 800, 500)}
+COHORTS = {"small": (358, 80, 500), "large": (3580, 80, 500)}
 BASELINE_GENES = 4
+PCA = """import numpy as np, pgenlib; from sklearn.decomposition import PCA
+reader = pgenlib.PgenReader(b'two.pgen'); rows = np.arange(0, reader.get_variant_ct(), 40, 'u4')
+calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4')
+reader.read_dosages_list(rows, calls); PCA(3).fit(calls.T)
+genes = pd.read_csv('c.bed.gz', sep='\\t').iloc[:, 4:].rank().rank(axis=1)
+PCA(35).fit(genes.T); genes.to_csv('x.csv.gz')"""
 
 
 def write_cohort(folder: Path, n: int, n_genes: int, per_gene: int) -> eqtl.SimulatedCohort:
@@ -64,8 +70,6 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
 
     glm = "plink2 --glm", plink_regressions(folder, cohort)
     rows = [("cis, pgen", *cis("two"), *glm)]
-    if name == "long":
-        return rows
     sources = {"bed": "one", "BCF": "i.bcf", "VCF": "i.vcf.gz", "VCF with no index": "c.vcf.gz"}
     rows += [(f"cis, {kind}", *cis(path), *glm) for kind, path in sources.items()]
     rows += [(f"cis {x}", *cis("two", x), *glm) for x in ("--no-models", "--weights", "--nominal")]
@@ -80,8 +84,8 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
     join = "pd.concat(pd.read_parquet(f'out.chunk-{i}-of-2.nominal.parquet') for i in (1, 2))"
     joining = python(f"{join}.to_parquet('x.parquet')")
     rows.append(("merge", *factorindex("merge", folder / "out"), "pandas.concat", joining))
-    pca = run(*["plink2", "--pfile", "two", "--pca", "3"], cwd=folder)[0]
-    rows.append(("prepare", *factorindex("prepare", folder / "two", *inputs), "plink2 --pca", pca))
+    pca = python(PCA)
+    rows.append(("prepare", *factorindex("prepare", folder / "two", *inputs), "sklearn PCA", pca))
     return rows
 
 
