@@ -46,8 +46,7 @@ def headline() -> None:
             print_row(f"{n:,} × {p:,}", name, show(unit), *cells)
 
 
-def pipeline(x: Any, y: Any, q: int, peer: Any = SIR) -> object:
-    solver = "arpack" if q < min(x.shape) else "full"
+def pipeline(x: Any, y: Any, q: int, peer: Any = SIR, solver: str = "arpack") -> object:
     factors = PCA(q, svd_solver=solver, whiten=True, random_state=0).fit_transform(x)
     return peer(y, factors).fit(**{} if peer is PHD else {"slice_n": len(y) // 10})
 
@@ -91,8 +90,10 @@ def comparators() -> None:
         data = factor_design(n, p, link="exponential", rng=2)
         for method, peer in ("sir", SIR), ("save", SAVE), ("phd", PHD):
             ours = partial(fi.fit, data.X, data.y, method=method, **GIVEN)
-            theirs = partial(pipeline, data.X, data.y, 6, peer)
-            print_comparison(f"{method}, {n:,} × {p:,}", ours, "PCA and statsmodels", theirs)
+            for solver in ("auto", "arpack") if n < 1000 else ("arpack",):
+                theirs = partial(pipeline, data.X, data.y, 6, peer, solver)
+                baseline = f"PCA ({solver}) and statsmodels"
+                print_comparison(f"{method}, {n:,} × {p:,}", ours, baseline, theirs)
         for method in "dr", "paper", "sfadr":
             ours = partial(fi.fit, data.X, data.y, method=method, **GIVEN)
             theirs = partial(pipeline, data.X, data.y, 6)

@@ -19,6 +19,10 @@ def compare(d: int, shape: Any, p: int, seed: int) -> list[tuple[float, float]]:
     """The error and the seconds of each method, with q and d given."""
     data, results = fi.datasets.paper_design(p=p, n_indices=d, factors=shape, rng=seed), []
     for method in METHODS:
+        # With two indices SFADR takes longer than all the rest together: it gets every fifth set.
+        if method == "sfadr" and d == 2 and seed % 5:
+            results.append((np.nan, np.nan))
+            continue
         x, name = (data.factors, "likelihood") if method == "oracle" else (data.X, method)
         start = time.perf_counter()
         fit = fi.fit(x, data.y, n_factors=6, n_indices=d, method=name)
@@ -38,7 +42,8 @@ def errors(repeats: int) -> None:
     print_row("d", "Factors", "p", *METHODS, header=True)
     for d, shape, p in itertools.product((1, 2), SHAPES, (500, 1000)):
         results = np.transpose(repeat(partial(compare, d, shape, p), repeats), (1, 2, 0))
-        cells = (f"{e.mean():.3f}, {outlying(e):.1%}, {1e3 * np.median(t):.0f}" for e, t in results)
+        run = (result[:, ~np.isnan(result[0])] for result in results)
+        cells = (f"{e.mean():.3f}, {outlying(e):.1%}, {1e3 * np.median(t):.0f}" for e, t in run)
         print_row(d, shape, p, *cells)
 
 

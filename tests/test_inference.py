@@ -204,3 +204,9 @@ def test_the_summary_lists_the_strongest_variables_and_escapes_their_names():
     assert f"<b>{best}</b>" in str(summary)
     assert f"&lt;b&gt;{best}&lt;/b&gt;" in summary._repr_html_()
     assert "no evidence" not in str(summary)
+
+
+def test_a_replicate_with_a_constant_response_fails():
+    x = np.random.default_rng(10).standard_normal((60, 3))
+    y = x[:, 0] >= np.sort(x[:, 0])[-2]
+    assert 10 < fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0).n_failed < 45

@@ -7,6 +7,7 @@ each replicate is a random half, which varies about as much as the whole sample 
 import math
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -41,7 +42,7 @@ class Bootstrap:
     replicates : (n_resamples - n_failed, p, d) array
         Aligned with `effects`, scaled to the whole sample, and centred as `Fit.conf_int` is.
     n_resamples, n_failed : int
-        A replicate fails if its subset has too low a rank or its fit does not converge.
+        A replicate fails if its subset has a constant y or too low a rank, or does not converge.
     """
 
     effects: Floats
@@ -98,11 +99,11 @@ def resample(
                 replicates[kept] = effects
                 kept += 1
         progress.show(done + len(subsets))
-    if kept < max(2, count // 2):
-        raise ValueError(
-            f"{count - kept} of {count} replicates failed, so their spread means little; "
-            "fit with fewer factors or indices"
-        )
+    if kept < max(2, count / 2):
+        message = f"{count - kept} of {count} replicates failed; fit with fewer factors or indices"
+        if kept < 2:
+            raise ValueError(message)
+        warnings.warn(f"{message}, since the rest are not typical", RuntimeWarning, stacklevel=3)
     replicates = replicates[:kept]
     replicates -= replicates.mean(axis=0)
     replicates *= fit._link.signs * math.sqrt((size - spent) / (n - size))

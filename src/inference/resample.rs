@@ -58,6 +58,9 @@ impl Original<'_> {
         rows: &[usize],
         context: Context,
     ) -> Result<Option<Array2<f64>>> {
+        if rows.iter().all(|&i| self.response[i] == self.response[rows[0]]) {
+            return Ok(None);
+        }
         let outcome = design.with_subsample(rows, context, |part| {
             let found = refine_factors(part, loadings, FACTOR_TOLERANCE, context)?;
             let (directions, converged) =

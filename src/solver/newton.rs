@@ -12,6 +12,7 @@ const RADIUS: f64 = 0.5;
 const LIGHT_DAMPING: f64 = 0.03;
 /// Damping this small only covers directions in which the objective is flat.
 const LEAST_DAMPING: f64 = 1e-5;
+const SHORTENINGS: [f64; 3] = [0.35, 0.1, 0.02];
 const MOST_DAMPING: f64 = 1e8;
 
 pub struct Expansion {
@@ -101,17 +102,22 @@ pub fn maximize<O: Objective>(
         if (small && used <= LEAST_DAMPING) || (exact && used < 1.0) {
             return Ok(Maximum { point: trial, value: here.value + gain, converged: true, steps });
         }
-        let there = objective.expand(&trial, context)?;
-        // Rounding hides gains below this.
-        let slack = 1e-12 * here.value.abs();
-        let achieved = there.value - here.value + slack;
-        if achieved >= 0.0 {
-            (point, here) = (trial, there);
-            let easing = if achieved > 0.5 * gain { 8.0 } else { 1.0 };
-            damping = (used.max(damping) / easing).max(LEAST_DAMPING);
-        } else {
-            damping = (4.0 * used).max(0.1);
-        }
+        // Shortening the step keeps its direction; damping would all but stop the softest parameters.
+        let (mut trial, mut shortenings) = (trial, SHORTENINGS.iter());
+        damping = loop {
+            let there = objective.expand(&trial, context)?;
+            // Rounding hides gains below the last term.
+            let achieved = there.value - here.value + 1e-12 * here.value.abs();
+            if achieved >= 0.0 {
+                (point, here) = (trial, there);
+                let easing = if achieved > 0.5 * gain { 8.0 } else { 1.0 };
+                break (used.max(damping) / easing).max(LEAST_DAMPING);
+            }
+            match shortenings.next() {
+                Some(&share) => trial = objective.moved(&point, &(&step * share))?,
+                None => break (4.0 * used).max(0.1),
+            }
+        };
     }
     Ok(Maximum { point, value: here.value, converged: false, steps })
 }
