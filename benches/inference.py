@@ -71,8 +71,8 @@ def estimate(link: str, settings: dict[str, Any], seed: int) -> NDArray[Any] | N
     if fit.n_indices > 1:
         return None
     lower, upper = (end[:, 0] for end in fit.conf_int())
-    # A noisy estimate of a standard error is still unbiased enough to average.
-    resampled = fit.bootstrap(x, y, covariates=z, n_resamples=20, rng=seed).effects_se
+    # Ten replicates give a noisy variance, but one that can be averaged.
+    resampled = fit.bootstrap(x, y, covariates=z, n_resamples=10, rng=seed).effects_se
     columns = fit.effects, fit.effects_se, resampled
     return np.vstack([*(c[:, 0] for c in columns), (lower <= EFFECTS) & (upper >= EFFECTS)])
 
@@ -108,7 +108,7 @@ def levels(repeats: int) -> None:
     names = "Family-wise error", "Null variables at 0.05", "d = 2"
     print_row("Design", "Repeats", *(f"Association at {c}" for c in cuts), *names, header=True)
     for link in ["moderate", *list(LINKS)[7:]]:
-        count = repeats * (10 if link.startswith("none") else 1)
+        count = repeats * (20 if link == "none" else 6 if link.startswith("none") else 1)
         pvalues, wrong, rejected, d = np.transpose(repeat(partial(test, link), count))
         rates = *((pvalues < cut).mean() for cut in cuts), wrong.mean(), rejected.mean()
         print_row(link, count, *(f"{rate:.4f}" for rate in rates), f"{(d == 2).mean():.1%}")
@@ -116,7 +116,7 @@ def levels(repeats: int) -> None:
 
 if __name__ == "__main__":
     parts = {"coverage": coverage, "levels": levels}
-    arguments = options(__doc__, 1000, parts)
+    arguments = options(__doc__, 500, parts)
     for part in arguments.only:
         parts[part](arguments.repeats)
         print()

@@ -55,7 +55,7 @@ def uncertainty(shape: Any, p: int, seed: int) -> NDArray[Any]:
     h, y, rng = pool.factors[:300], pool.y[:300], np.random.default_rng([seed, 1])
     x = h @ loadings.T + (12 * p) ** -0.25 * rng.standard_normal((len(y), p))
     fit = fi.fit(x, y, n_factors=6, n_indices=1)
-    resampled = fit.bootstrap(x, y, n_resamples=20, rng=seed).effects_se
+    resampled = fit.bootstrap(x, y, n_resamples=10, rng=seed).effects_se
     sign = np.sign(fit.indices[:, 0] @ h @ pool.directions[:, 0])
     return np.hstack([sign * fit.effects, fit.effects_se, resampled])[:10].T
 

@@ -173,14 +173,14 @@ def test_the_bootstrap_is_seeded_for_any_thread_count(method):
 
 def test_the_bootstrap_counts_failures_and_shows_progress(monkeypatch):
     rng = np.random.default_rng(7)
-    # A replicate without both of these two samples has too low a rank.
-    x = np.column_stack([rng.standard_normal((100, 2)), np.arange(100) < 2])
+    # A replicate without the first sample has too low a rank.
+    x = np.column_stack([rng.standard_normal((100, 2)), np.arange(100) == 0])
     y = x[:, 0] + rng.standard_normal(100)
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
     result = fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0)
-    assert 10 < result.n_failed < 40
+    assert 8 < result.n_failed < 35
     assert len(result.replicates) == 100 - result.n_failed
     assert "100/100" in terminal.getvalue()
 
@@ -208,5 +208,5 @@ def test_the_summary_lists_the_strongest_variables_and_escapes_their_names():
 
 def test_a_replicate_with_a_constant_response_fails():
     x = np.random.default_rng(10).standard_normal((60, 3))
-    y = x[:, 0] >= np.sort(x[:, 0])[-2]
-    assert 10 < fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0).n_failed < 45
+    y = x[:, 0] >= x[:, 0].max()
+    assert 8 < fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0).n_failed < 45

@@ -1,7 +1,7 @@
 """Standard errors by resampling.
 
 A bootstrap with replacement puts copies of a sample side by side, which defeats leave-one-out. So
-each replicate is a random half, which varies about as much as the whole sample would.
+each replicate is a subset, and its departure from the others is scaled to the whole sample.
 """
 
 import math
@@ -28,6 +28,9 @@ Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 
 MAX_RESAMPLES = 100_000
 MAX_VALUES = 10**9
+# Of the samples that the covariates and factors leave free. Halves are too noisy to scale back
+# from, and overstate the error by up to a quarter.
+_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,13 +86,12 @@ def resample(
         )
 
     n, spent = len(indices), fit.choices.n_covariates + fit.n_factors
-    # Half of the samples that the covariates and factors leave free.
-    size = (n + spent) // 2
+    size = min(round(spent + _SHARE * (n - spent)), n - 1)
     sample = Sample(fit._link.indices, response.seen_by(fit._model.kind))
     replicates, kept = np.empty((count, *fit.effects.shape)), 0
     # Batches only bound the memory and pace the progress line; the draws do not depend on them.
     batch = threads * max(1, min(64, 50_000_000 // design.x.size))
-    original, limits = (fit.loadings, sample, fit._model), (0.4 / math.sqrt(n), 60)
+    original, limits = (fit.loadings, sample, fit._model), (0.2 / math.sqrt(n), 60)
     progress = _Progress(count)
     for done in range(0, count, batch):
         keys = random.random((min(batch, count - done), n))
