@@ -3,10 +3,11 @@
 from functools import partial
 from typing import Any
 
-import factorindex as fi
 import numpy as np
 from studies import options, repeat, subspace_error
 from timing import print_row
+
+import factorindex as fi
 
 # name: (n, q, d, the response from indices a and b, normal noise e and a generator)
 DESIGNS: dict[str, tuple[int, int, int, Any]] = {

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from eqtl_data import factorindex, run
+
 from factorindex import eqtl
 
 # Samples, genes, and variants for each gene. A window holds eight genes' variants.

@@ -9,6 +9,7 @@ import itertools
 import numpy as np
 import pandas as pd
 from eqtl_data import chromosome_22, fetch
+
 from factorindex import eqtl
 from factorindex.eqtl.genotypes import Block, open_genotypes
 

@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from eqtl_data import chromosome_22, factorindex, fetch, run
-from factorindex import eqtl
 from scipy import stats
+
+from factorindex import eqtl
 
 
 def tensorqtl(scratch: Path, python: str, window: str = "1000000") -> None:

@@ -14,12 +14,13 @@ import warnings
 import numpy as np
 import pandas as pd
 from eqtl_data import chromosome_22
-from factorindex import eqtl
-from factorindex.eqtl.genotypes import Region, open_genotypes
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV
 from threadpoolctl import threadpool_limits
+
+from factorindex import eqtl
+from factorindex.eqtl.genotypes import Region, open_genotypes
 
 FOLDS = 4
 

@@ -7,14 +7,15 @@ import sys
 from functools import partial
 from typing import Any
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
-from factorindex._design import make_design
-from factorindex._threads import thread_count
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from timing import peak_bytes, print_row, seconds, show
+
+import factorindex as fi
+from factorindex._design import make_design
+from factorindex._threads import thread_count
 
 # name: (n, p, true factors, n_factors, form)
 CASES: dict[str, tuple[int, int, int, Any, str]] = {

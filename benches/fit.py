@@ -13,17 +13,18 @@ from functools import partial
 from typing import Any
 from unittest import mock
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
-from factorindex import _core, _fit
-from factorindex.datasets import factor_design, genotype_design, paper_design
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_regression
 from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.regression.dimred import PHD, SAVE, SIR
 from timing import peak_bytes, print_comparison, print_row, seconds, show, yardstick
+
+import factorindex as fi
+from factorindex import _core, _fit
+from factorindex.datasets import factor_design, genotype_design, paper_design
 
 GIVEN: dict[str, Any] = {"n_factors": 6, "n_indices": 1}
 
@@ -210,7 +211,7 @@ def machine() -> None:
         job = partial(_core.kernel_sums, points, points, ones, (1, 1), path)
         one, two = (seconds(partial(job, k)) for k in (1, 2))
         print(
-            f"A {path} sum with its gradient at n = 3,000: {1e9 * one / count:.2g} ns a {unit}",
+            f"One sum with its gradient ({path}) at n = 3,000: {1e9 * one / count:.2g} ns a {unit}",
             end="",
         )
         print(f" on one thread, and {one / two:.2f} times as fast on two")

@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any
 
-import factorindex as fi
 import numpy as np
 from numpy.typing import NDArray
 from studies import options, repeat
 from timing import print_row
+
+import factorindex as fi
 
 N, P, Q = 300, 500, 6
 # Only the first half of the variables load on the factors, so the rest have no effect.

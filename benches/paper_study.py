@@ -5,11 +5,12 @@ import time
 from functools import cache, partial
 from typing import Any
 
-import factorindex as fi
 import numpy as np
 from numpy.typing import NDArray
 from studies import options, repeat, subspace_error
 from timing import print_row
+
+import factorindex as fi
 
 METHODS = ("likelihood", "oracle", "paper", "sir", "save", "phd", "dr", "sfadr")
 SHAPES = ("normal", "skewed")

@@ -11,7 +11,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import factorindex as fi
 import numpy as np
 import rdata
 from numpy.typing import NDArray
@@ -19,6 +18,8 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from studies import options, repeat
 from timing import print_row
+
+import factorindex as fi
 
 # Each takes the standardised octane number to a response; noise of 0.1 is added to the curved ones.
 LINKS = {

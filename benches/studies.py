@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
-import factorindex as fi
 import numpy as np
 from numpy.typing import NDArray
+
+import factorindex as fi
 
 T = TypeVar("T")
 

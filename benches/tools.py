@@ -14,7 +14,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import factorindex as fi
 import joblib
 import numpy as np
 import pandas as pd
@@ -23,6 +22,8 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import davies_bouldin_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from timing import print_comparison, print_row, seconds, show
+
+import factorindex as fi
 
 
 def imports():

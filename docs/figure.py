@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import factorindex as fi
 import matplotlib.pyplot as plt
 from PIL import Image
+
+import factorindex as fi
 
 data = fi.datasets.factor_design(n=400, p=300, link="sine", noise=0.25, null_share=0.6, rng=0)
 fit = fi.fit(data.X, data.y)

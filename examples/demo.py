@@ -2,8 +2,9 @@
 
 import time
 
-import factorindex as fi
 import numpy as np
+
+import factorindex as fi
 
 # 500 variables hold six factors, and y is the square of one combination of them, plus noise.
 data = fi.datasets.factor_design(n=400, p=500, link="square", null_share=0.5, rng=0)

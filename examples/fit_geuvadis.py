@@ -15,12 +15,13 @@ import time
 from pathlib import Path
 
 import cyvcf2
-import factorindex as fi
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+
+import factorindex as fi
 from factorindex._core import instruction_set
 from factorindex._threads import thread_count
-from scipy.special import ndtri
 
 GENE = "ENSG00000172404.4"
 WINDOW = 100_000

@@ -1,4 +1,3 @@
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, davies_bouldin_score
+
+import factorindex as fi
 
 
 def blobs(sizes, q=4, seed=0):

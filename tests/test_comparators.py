@@ -1,11 +1,12 @@
 """The comparators against statsmodels and against their definitions."""
 
-import factorindex as fi
 import numpy as np
 import oracle
 import pytest
-from factorindex.datasets import factor_design, paper_design
 from statsmodels.regression.dimred import PHD, SAVE, SIR
+
+import factorindex as fi
+from factorindex.datasets import factor_design, paper_design
 
 DATA = factor_design(p=50, link="ratio", factors="skewed", rng=0)
 

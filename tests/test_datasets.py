@@ -1,10 +1,11 @@
 """Simulated data must have the truth that it claims."""
 
-import factorindex as fi
 import numpy as np
 import pytest
-from factorindex.datasets import LINKS, factor_design, genotype_design, paper_design
 from numpy.testing import assert_allclose, assert_array_equal
+
+import factorindex as fi
+from factorindex.datasets import LINKS, factor_design, genotype_design, paper_design
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,15 @@
 import pickle
 from decimal import Decimal
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from factorindex._design import make_design
 from numpy.testing import assert_allclose, assert_array_equal
+
+import factorindex as fi
+from factorindex._design import make_design
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 2, size=(40, 9)).astype(float)

@@ -16,9 +16,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import factorindex
 import pages
 import pytest
+
+import factorindex
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,6 +15,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+
+import factorindex as fi
 
 DATA = fi.datasets.factor_design(200, 40, n_factors=3, link="square", noise=0.3, rng=0)
 X = pd.DataFrame(DATA.X).add_prefix("rs").rename("s{}".format)

@@ -2,14 +2,15 @@
 
 import pickle
 
-import factorindex as fi
 import numpy as np
 import pytest
-from factorindex.factors import factor_cap
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from test_factors import assert_exact, seen, spiked, with_spectrum
+
+import factorindex as fi
+from factorindex.factors import factor_cap
 
 
 def criteria(x):

@@ -1,11 +1,12 @@
 """The factor step against LAPACK."""
 
-import factorindex as fi
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+
+import factorindex as fi
 
 
 def spiked(n, p, q=6, seed=0):

@@ -6,16 +6,17 @@ import pickle
 import warnings
 import weakref
 
-import factorindex as fi
 import numpy as np
 import oracle
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import factorindex as fi
 from factorindex import _fit
 from factorindex._design import make_design
 from factorindex._options import METHODS, Options
 from factorindex.datasets import factor_design, paper_design
 from factorindex.factors import analyse
-from numpy.testing import assert_allclose, assert_array_equal
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """pandas and Polars, from the fit to its tables."""
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
+
+import factorindex as fi
 
 DATA = fi.datasets.factor_design(150, 30, n_factors=3, link="exponential", noise=0.3, rng=0)
 X = pd.DataFrame(DATA.X).add_prefix("rs").rename("s{}".format)

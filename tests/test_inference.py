@@ -3,16 +3,17 @@
 import io
 import sys
 
-import factorindex as fi
 import numpy as np
 import oracle
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import factorindex as fi
 from factorindex._association import association_pvalue
 from factorindex._options import METHODS
 from factorindex._response import prepare
 from factorindex.datasets import factor_design
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
 
 N, P, Q = 300, 80, 4
 LOADINGS = np.zeros((P, Q))

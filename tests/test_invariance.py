@@ -7,14 +7,15 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import factorindex as fi
 import numpy as np
 import pytest
-from factorindex._options import METHODS
-from factorindex.datasets import factor_design, genotype_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+
+import factorindex as fi
+from factorindex._options import METHODS
+from factorindex.datasets import factor_design, genotype_design
 
 LINKS = ["linear", "square", "binary", "count", "ratio"]
 

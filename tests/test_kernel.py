@@ -3,11 +3,12 @@
 import numpy as np
 import oracle
 import pytest
-from factorindex import _core
-from factorindex._model import Sample
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+
+from factorindex import _core
+from factorindex._model import Sample
 
 # The stated error of the grid for one pair, along each axis: the value, slope and bend.
 GRID_ERRORS = (5e-6, 3e-5, 3e-4)

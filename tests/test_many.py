@@ -2,12 +2,13 @@ import _thread
 import inspect
 import threading
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from equality import assert_identical
+
+import factorindex as fi
 from factorindex import _many
 
 DATA = fi.datasets.factor_design(150, 60, n_factors=3, rng=0)

@@ -2,15 +2,16 @@
 
 import pickle
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from factorindex.marginal import from_correlations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
+
+import factorindex as fi
+from factorindex.marginal import from_correlations
 
 
 def example(seed=0, n=50, p=7, c=3):

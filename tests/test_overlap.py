@@ -1,8 +1,9 @@
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
+import factorindex as fi
 
 DATA = fi.datasets.genotype_design(200, 120, noise=1.5, rng=2)
 X = pd.DataFrame(DATA.X).add_prefix("rs").assign(flat=1)

@@ -1,15 +1,16 @@
 import io
 from xml.etree import ElementTree
 
-import factorindex as fi
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from factorindex import plot
 from matplotlib.figure import Figure
+
+import factorindex as fi
+from factorindex import plot
 
 # Neither is a formula that matplotlib could parse.
 NAME, METHOD = r"$\nope{<b>x</b>$", r"_$\nope$"

@@ -1,11 +1,12 @@
 """Means, quantiles and densities against the known conditional distribution."""
 
-import factorindex as fi
 import numpy as np
 import pytest
-from factorindex.datasets import factor_design
 from numpy.testing import assert_allclose
 from scipy.stats import norm
+
+import factorindex as fi
+from factorindex.datasets import factor_design
 
 
 def split(link, n=600, seed=0, method="likelihood", **options):

@@ -8,14 +8,15 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
 import pytest
 from equality import assert_identical
+from models.write import answers
+
+import factorindex as fi
 from factorindex._options import METHODS
 from factorindex._storage import VERSION
-from models.write import answers
 
 MODELS = Path(__file__).with_name("models")
 

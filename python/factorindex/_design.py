@@ -86,6 +86,12 @@ def make_design(X: Any, covariates: Any, scale: bool, threads: int, min_samples:
     return _measure(x, basis, to_basis, scale, threads)
 
 
+def design_on_basis(x: Floats, basis: Floats, min_samples: int) -> Design:
+    """For many designs with one orthonormal, centred basis of covariates. These cannot predict."""
+    check_samples(len(x), min_samples, basis.shape[1])
+    return _measure(as_table(x, "X"), np.ascontiguousarray(basis), None, False, 1)
+
+
 def _measure(
     x: Table, basis: Floats, to_basis: LinearMap | None, scaled: bool, threads: int
 ) -> Design:

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::linalg::product;
 use crate::parallel::Context;
 
-/// Starts nearer than this to a better one lead to the same place.
+/// Starts nearer than this to an earlier start or peak lead to the same place.
 const SAME_BASIN: f64 = 0.45;
 
 pub struct Search {
@@ -38,18 +38,18 @@ pub fn next_index(
         context.map_items(starts, |start| Ok((likelihood.value(&start, context)?, start)))?;
     let mut valued = valued.into_iter().collect::<Result<Vec<_>>>()?;
     valued.sort_by(|a, b| b.0.total_cmp(&a.0));
-    // A start far below the best seldom catches up, unless nothing has been found yet.
-    let hopeless = 0.3 * valued[0].0 - 10.0;
-    let mut chosen: Vec<Array2<f64>> = Vec::new();
+    let mut tops: Vec<Maximum<Chart>> = Vec::new();
+    let mut visited: Vec<Array2<f64>> = Vec::new();
     for (value, start) in valued {
-        let fresh = chosen.iter().all(|other| distance(other, &start) > SAME_BASIN);
-        if chosen.is_empty() || (fresh && value > hopeless && chosen.len() < search.climbs) {
-            chosen.push(start);
+        // A start far below a peak already found seldom leads to a higher one.
+        let hopeful = tops.iter().all(|top| value > 0.5 * top.value - 5.0);
+        let fresh = visited.iter().all(|other| distance(other, &start) > SAME_BASIN);
+        if hopeful && fresh && tops.len() < search.climbs {
+            let top = maximize(&likelihood, Chart::new(&start)?, search.limits, context)?;
+            visited.extend([start, top.point.directions.clone()]);
+            tops.push(top);
         }
     }
-    let climb =
-        |start: Array2<f64>| maximize(&likelihood, Chart::new(&start)?, search.limits, context);
-    let mut tops = context.map_items(chosen, climb)?.into_iter().collect::<Result<Vec<_>>>()?;
     tops.sort_by(|a, b| b.value.total_cmp(&a.value));
     let best = tops.swap_remove(0);
     let directions = likelihood.ordered(best.point.directions.clone(), context)?;

@@ -9,8 +9,9 @@ import cyvcf2
 import numpy as np
 import pandas as pd
 import pgenlib
-from factorindex import eqtl
 from scipy import stats
+
+from factorindex import eqtl
 
 SITE = ["chrom", "pos", "variant_id", "ref", "alt"]
 BED = ["chr", "start", "end", "phenotype_id"]

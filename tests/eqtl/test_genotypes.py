@@ -9,6 +9,7 @@ import pgenlib
 import pyarrow as pa
 import pytest
 from eqtl.study import SITE, Study, assert_same, bgzf, pair, statistics
+
 from factorindex import eqtl
 from factorindex.eqtl.genotypes import pvar
 

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from eqtl.study import BED, Study
+from scipy import stats
+
 from factorindex import eqtl
 from factorindex.eqtl import cli
 from factorindex.eqtl.preparation import quantile_normalize
-from scipy import stats
 
 
 def raw_study(folder, n=80):

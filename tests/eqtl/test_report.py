@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from factorindex.eqtl import cli, plot
 from matplotlib.figure import Figure
+
+from factorindex.eqtl import cli, plot
 
 
 def test_the_qq_plot_draws_the_tested_genes(study):

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from eqtl.study import Study
+from scipy import stats
+
 from factorindex import eqtl
 from factorindex.eqtl import batches, cli, outputs, run
-from scipy import stats
 
 TABLES = ["genes", "effects", "nominal", "weights"]
 EVERYTHING = ["--nominal", "--weights", "--window", "150000"]

@@ -1,11 +1,12 @@
 """The gene tests and the eGene models: right against NumPy, level under the null, and power."""
 
-import factorindex as fi
 import numpy as np
 import pytest
 from eqtl.study import Study, linked_genotypes
-from factorindex.eqtl import models
 from scipy import stats
+
+import factorindex as fi
+from factorindex.eqtl import models
 
 LEVELS = np.array([0.05, 0.01])
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from eqtl.study import BED, Study, assert_same, pair, statistics
-from factorindex.eqtl.covariates import read_covariates
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from factorindex.eqtl.covariates import read_covariates
 
 
 def lines(change):

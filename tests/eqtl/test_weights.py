@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from eqtl.study import BED, Study
+
 from factorindex import eqtl
 from factorindex.eqtl import cli
 from factorindex.eqtl.weights import N_FOLDS, assign_folds

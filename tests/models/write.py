@@ -8,9 +8,10 @@ Run it after raising the version. The files of earlier versions stay, as tests.
 import json
 from pathlib import Path
 
-import factorindex as fi
 import numpy as np
 import pandas as pd
+
+import factorindex as fi
 from factorindex._storage import VERSION
 
 

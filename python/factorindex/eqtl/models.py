@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from factorindex._design import make_design
+from factorindex._design import design_on_basis
 from factorindex._fit import fit_response
 from factorindex._options import MIN_SAMPLES, IndexCount, check_options
 from factorindex._types import Floats, Integers
@@ -70,7 +70,7 @@ def _distinct(
 
 def _fit(X: Floats, n_variants: int, found: Association, basis: Floats) -> Fit:
     """The stages of `fit`, called one by one so that q and d can have caps."""
-    design = make_design(X, basis[1:].T, False, 1, MIN_SAMPLES)
+    design = design_on_basis(X, basis[1:].T, MIN_SAMPLES)
     analysis = analyse(design, _VARIANCE_SHARE, 1)
     if analysis.n_factors > (cap := min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))):
         leading = ("factors", "loadings", "eigenvalues")

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from factorindex._drawing import ACCENT, FAINT, STRONG, axes
 from factorindex._extras import needs_extra
 from factorindex.eqtl.names import some
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.ticker import FuncFormatter, MaxNLocator
-
-_STRONG, _FAINT, _ACCENT = "#1f5fa8", "#aeb6bf", "#c8521a"
 
 
 def qq(genes: pd.DataFrame, column: str = "pval_gene", *, ax: Axes | None = None) -> Axes:
@@ -30,11 +29,11 @@ def qq(genes: pd.DataFrame, column: str = "pval_gene", *, ax: Axes | None = None
     n, ranks = len(observed), np.arange(1, len(observed) + 1)
     expected = -np.log10(ranks / (n + 1))
     low, high = (-np.log10(special.betaincinv(ranks, n + 1 - ranks, q)) for q in (0.975, 0.025))
-    ax = _axes(ax)
-    ax.fill_between(expected, low, high, color=_FAINT, alpha=0.45, lw=0, label="95% under the null")
+    ax = axes(ax)
+    ax.fill_between(expected, low, high, color=FAINT, alpha=0.45, lw=0, label="95% under the null")
     ax.plot(expected, expected, color="0.35", lw=0.8)
     heights = -np.log10(np.maximum(observed, 1e-300))
-    ax.plot(expected, heights, "o", ms=3, color=_STRONG, label=f"{n:,} genes")
+    ax.plot(expected, heights, "o", ms=3, color=STRONG, label=f"{n:,} genes")
     ax.set(xlabel="Expected −log₁₀ p", ylabel="Observed −log₁₀ p")
     ax.legend(frameon=False, loc="upper left")
     return ax
@@ -63,10 +62,10 @@ def locus(
     if own.empty:
         fitted = some(effects["phenotype_id"].unique(), 3) or "none"
         raise ValueError(f"{phenotype_id!r} has no fitted model; the genes with one are {fitted}")
-    ax = _axes(ax)
+    ax = axes(ax)
     ax.axhline(0, color="0.35", lw=0.8)
     passes = own["pval"] * len(own) <= 0.05
-    for rows, color, label in [(own[~passes], _FAINT, None), (own[passes], _STRONG, "Significant")]:
+    for rows, color, label in [(own[~passes], FAINT, None), (own[passes], STRONG, "Significant")]:
         if len(rows):
             reach = 1.96 * rows["effect_se"]
             ax.vlines(
@@ -87,7 +86,7 @@ def locus(
                 ax.axvline(end, color="0.2", lw=0.8, ls=":")
             lead = own[(own["pos"] == gene["pos"]) & (own["alt"] == gene["alt"])]
             if len(lead):
-                ax.plot(lead["pos"], lead["effect"], "D", ms=5, color=_ACCENT, label="Lead variant")
+                ax.plot(lead["pos"], lead["effect"], "D", ms=5, color=ACCENT, label="Lead variant")
             ax.set_xlim(limits)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda pos, _: f"{pos / 1e6:.9g}"))
@@ -99,11 +98,3 @@ def locus(
     if ax.get_legend_handles_labels()[0]:
         ax.legend(fontsize="small", framealpha=0.8, edgecolor="none")
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
