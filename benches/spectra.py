@@ -64,7 +64,7 @@ def errors(link: str, seed: int) -> NDArray[Any]:
 
 
 if __name__ == "__main__":
-    repeats = options(__doc__, 20).repeats
+    repeats = options(__doc__, 10).repeats
     gasoline()
     print_row("Response", "RMSE", "RMSE of PLS", "Ratio", header=True)
     for link in LINKS:

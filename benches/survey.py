@@ -1,4 +1,4 @@
-"""Run every speed benchmark that needs no download, one after another. It takes about ten minutes.
+"""Run every speed benchmark that needs no download, one after another.
 
 The scan's part needs plink2 and bcftools, and is left out without them.
 """
