@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from factorindex.eqtl.covariates import read_covariates
+from factorindex.eqtl.phenotypes import read_phenotypes
 
 
 def lines(change):
@@ -261,3 +262,9 @@ def test_any_numbers_survive_saving(tmp_path_factory, rows, separator, transpose
     table = read_covariates(path, list("abcd"))
     assert table.samples == list("abcd")
     assert [covariate.values.tolist() for covariate in table.covariates] == rows
+
+
+def test_a_sample_is_not_taken_for_a_missing_id_column(tmp_path):
+    (path := tmp_path / "genes.bed").write_text("#chr start end s1 s2 s3\n1 9 10 5.25 1.5 2.5\n")
+    with pytest.raises(ValueError, match=r"'s1', holds 5\.25 where a gene's ID"):
+        read_phenotypes(path)

@@ -23,6 +23,7 @@ _ROLES = {
     "end": {"end", "chromend", "stop"},
     "phenotype_id": {"phenotypeid", "geneid", "gene", "id", "pid", "targetid", "name"},
 }
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 _GROUPED_DIGITS = re.compile(r"\d{1,3}([, ']\d{3})+")
 
 
@@ -103,6 +104,11 @@ def _leading_columns(source: str, header: list[str], row: list[str]) -> tuple[li
     # In a BED file the fourth column is the ID, whatever it and QTLtools' fifth are called.
     if named[:3] == places[:3] or min(named) < 0:
         named = places[:4]
+    if keys[named[3]] not in _ROLES["phenotype_id"] and _FRACTION.fullmatch(row[named[3]]):
+        raise ValueError(
+            f"{source}: the fourth column, {header[named[3]]!r}, holds {row[named[3]]} where a "
+            "gene's ID should be; add the IDs or, if these are they, call it phenotype_id"
+        )
     others = [i for i in places if i not in named]
     if len(others) > 2 and (keys[others[1]] == "strand" or row[others[1]] in ("+", "-")):
         del others[:2]
