@@ -153,7 +153,6 @@ def fit_response(
     # Hotelling's distribution, since the covariance is itself an estimate.
     spare = freedom - d + 1
     pvalues = fdtrc(d, spare, found["statistics"] * (spare / (freedom * d)))
-    supervision = 1.0 if options.supervision is None else options.supervision
     flips = signs.repeat(q)
     return Fit(
         method=options.method,
@@ -179,7 +178,7 @@ def fit_response(
             density=draft.candidate.density,
             bandwidths=model.bandwidths,
             bandwidth_search=draft.search,
-            supervision=supervision if plan.strength > 0 and found["settled"] else 0.0,
+            supervision=options.strength if plan.strength > 0 and found["settled"] else 0.0,
             scale=design.scaled,
             n_covariates=c,
         ),
@@ -196,8 +195,7 @@ def _plan(design: Design, analysis: FactorAnalysis, search: Search, draft: Draft
     if options.method in (*MOMENT_METHODS, "sfadr"):
         groups = _groups(search.response, search.factors)
         return Plan(draft.model, draft.directions, (1e-3, 200), 0.0, (0.0, 0), groups, inflation)
-    strength = _noise_variance(design, analysis)
-    strength *= 1.0 if options.supervision is None else options.supervision
+    strength = _noise_variance(design, analysis) * options.strength
     if options.method == "paper":
         return Plan(draft.model, draft.directions, (1e-7, 200), strength, (1e-9, 200), [], 1.0)
     steps = 25 if options.supervision is None else 200

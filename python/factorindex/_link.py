@@ -49,26 +49,29 @@ class Link:
             fitted += np.einsum("dm,d->m", targets - near, slopes)
         location, spread = _adjustment(self.curves, targets, threads)
         fitted = level + self.trust * (location + spread * self.correction * fitted - level)
-        low, high = self.values.min(), self.values.max()
         if self.is_discrete:
+            low, high = self.values.min(), self.values.max()
             # A probability stays one, and a count stays above the least count.
             binary = ((self.values == low) | (self.values == high)).all()
             fitted = fitted.clip(low, high if binary else None)
         return np.asarray(self.centre + self.unit * fitted)
 
     def quantiles(self, indices: Floats, levels: Floats, threads: int) -> Floats:
-        targets = self._within(indices, _REACH if self.curves else 0.0)
-        location, spread = _adjustment(self.curves, targets, threads)
+        targets, location, spread = self._placed(indices, threads)
         errors = self._distribution.quantiles(targets, levels, threads)
         return np.asarray(self.centre + self.unit * (location[:, None] + spread[:, None] * errors))
 
     def density(self, indices: Floats, y: Floats, threads: int) -> Floats:
-        targets = self._within(indices, _REACH if self.curves else 0.0)
-        location, spread = _adjustment(self.curves, targets, threads)
+        targets, location, spread = self._placed(indices, threads)
         with np.errstate(over="ignore"):
             errors = ((y - self.centre) / self.unit - location) / spread
         density = self._distribution.density(targets, errors, threads)
         return density / spread / self.unit
+
+    def _placed(self, indices: Floats, threads: int) -> tuple[Floats, Floats, Floats]:
+        """Where to read the distribution, and y's location and spread there."""
+        targets = self._within(indices, _REACH if self.curves else 0.0)
+        return targets, *_adjustment(self.curves, targets, threads)
 
     def _within(self, indices: Floats, reach: float) -> Floats:
         """The fit's (m, d) indices as (d, m) columns, at most `reach` beyond the training range."""

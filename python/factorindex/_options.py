@@ -30,6 +30,11 @@ class Options:
     n_slices: int
     path: str = "cheaper"
 
+    @property
+    def strength(self) -> float:
+        """The multiple of the usual supervision to try."""
+        return 1.0 if self.supervision is None else self.supervision
+
     def check_size(self, n: int) -> None:
         d = self.n_indices or 1
         if d > 2 and n > MAX_SAMPLES_BEYOND_TWO_INDICES:

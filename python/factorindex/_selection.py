@@ -17,11 +17,12 @@ def check_level(value: object, name: str) -> float:
 
 
 def bh_adjusted(pvalues: Floats) -> Floats:
-    """Benjamini and Hochberg's q-values."""
-    order = pvalues.argsort()[::-1]
-    out = np.empty(len(pvalues))
-    out[order] = np.minimum.accumulate(pvalues[order] * len(order) / np.arange(len(order), 0, -1))
-    return out
+    """Benjamini and Hochberg's q-values. A NaN stays one, and does not count as a test."""
+    order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
+    bounds = pvalues[order] * (len(order) / np.arange(1, len(order) + 1))
+    qvalues = np.full(len(pvalues), np.nan)
+    qvalues[order] = np.minimum.accumulate(bounds[::-1])[::-1]
+    return qvalues
 
 
 def significant(pvalues: Floats, alpha: object, correction: object) -> Integers:

@@ -9,7 +9,7 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,12 +19,11 @@ from factorindex._design import make_design
 from factorindex._model import Sample
 from factorindex._response import prepare
 from factorindex._selection import check_level
-from factorindex._types import Floats
+from factorindex._types import Floats, Seed
 
 if TYPE_CHECKING:
     from factorindex.result import Fit
 
-Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 
 MAX_RESAMPLES = 100_000
 MAX_VALUES = 10**9

@@ -9,8 +9,7 @@ from factorindex import _core
 from factorindex._checks import as_table, check_choice, check_count, read_only
 from factorindex._table import Columns, variable_names
 from factorindex._threads import thread_count
-from factorindex._types import Floats, Integers
-from factorindex.bootstrap import Seed
+from factorindex._types import Floats, Integers, Seed
 from factorindex.factors import FactorAnalysis
 from factorindex.result import Fit
 

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorindex._checks import check_choice, check_count, read_only
-from factorindex._types import Floats, Integers
+from factorindex._types import Floats, Integers, Seed
 
 __all__ = ["LINKS", "Genotypes", "Simulation", "factor_design", "genotype_design", "paper_design"]
 
-Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 Shape: TypeAlias = Literal["normal", "skewed"]
 
 # name: (number of indices, the response from indices a and b of unit variance and the noise e)

@@ -19,9 +19,9 @@ from factorindex._selection import check_level, significant
 from factorindex._storage import PathLike, write
 from factorindex._table import Columns, effects_table
 from factorindex._threads import thread_count
-from factorindex._types import Floats, Integers
+from factorindex._types import Floats, Integers, Seed
 from factorindex.bandwidths import BandwidthSearch
-from factorindex.bootstrap import Bootstrap, Seed, resample
+from factorindex.bootstrap import Bootstrap, resample
 from factorindex.summary import Summary, summarize
 
 

@@ -1,10 +1,9 @@
 """The columns of the tables that a scan gives, and the q-values that complete them."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from factorindex._types import Floats
+from factorindex._selection import bh_adjusted
 from factorindex.eqtl.options import Options
 
 
@@ -53,18 +52,9 @@ def table_names(options: Options) -> list[str]:
     return ["genes", *(name for name, is_wanted in wanted.items() if is_wanted)]
 
 
-def benjamini_hochberg(pvalues: Floats) -> Floats:
-    """The q-values. A NaN stays one, and does not count as a test."""
-    order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
-    bounds = pvalues[order] * (len(order) / np.arange(1, len(order) + 1))
-    qvalues = np.full(len(pvalues), np.nan)
-    qvalues[order] = np.minimum.accumulate(bounds[::-1])[::-1]
-    return qvalues
-
-
 def with_qvalues(genes: pa.Table) -> pa.Table:
     for source, target in [("pval_gene", "qval"), ("pval_spread", "qval_spread")]:
-        qvalues = pa.array(benjamini_hochberg(genes[source].to_numpy()), from_pandas=True)
+        qvalues = pa.array(bh_adjusted(genes[source].to_numpy()), from_pandas=True)
         genes = genes.set_column(genes.schema.get_field_index(target), target, qvalues)
     return genes
 
