@@ -11,7 +11,7 @@ import pandas as pd
 from eqtl_data import chromosome_22, fetch
 
 from factorindex import eqtl
-from factorindex.eqtl.genotypes import Block, open_genotypes
+from factorindex.eqtl._inputs.genotypes import Block, open_genotypes
 
 GENES = 5000  # for each seed
 LEVELS = (0.05, 0.01, 0.001)

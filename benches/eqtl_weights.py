@@ -20,7 +20,7 @@ from sklearn.linear_model import ElasticNetCV
 from threadpoolctl import threadpool_limits
 
 from factorindex import eqtl
-from factorindex.eqtl.genotypes import Region, open_genotypes
+from factorindex.eqtl._inputs.genotypes import Region, open_genotypes
 
 FOLDS = 4
 

@@ -14,8 +14,8 @@ from sklearn.decomposition import PCA
 from timing import peak_bytes, print_row, seconds, show
 
 import factorindex as fi
-from factorindex._design import make_design
-from factorindex._threads import thread_count
+from factorindex._base.threads import thread_count
+from factorindex._factors.design import make_design
 
 # name: (n, p, true factors, n_factors, form)
 CASES: dict[str, tuple[int, int, int, Any, str]] = {

@@ -23,7 +23,8 @@ from statsmodels.regression.dimred import PHD, SAVE, SIR
 from timing import peak_bytes, print_comparison, print_row, seconds, show, yardstick
 
 import factorindex as fi
-from factorindex import _core, _fit
+from factorindex import _core
+from factorindex._fit import api as _fit
 from factorindex.datasets import factor_design, genotype_design, paper_design
 
 GIVEN: dict[str, Any] = {"n_factors": 6, "n_indices": 1}

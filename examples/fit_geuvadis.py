@@ -20,8 +20,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 import factorindex as fi
+from factorindex._base.threads import thread_count
 from factorindex._core import instruction_set
-from factorindex._threads import thread_count
 
 GENE = "ENSG00000172404.4"
 WINDOW = 100_000

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 from factorindex import datasets
 from factorindex._core import __version__
-from factorindex._fit import ConvergenceWarning, fit
-from factorindex._load import load
-from factorindex._many import fit_many
-from factorindex._search import Candidate
-from factorindex.bandwidths import BandwidthSearch
-from factorindex.bootstrap import Bootstrap
-from factorindex.clusters import LoadingClusters, cluster_loadings
-from factorindex.factors import FactorAnalysis, factor_analysis
-from factorindex.marginal import MarginalRegression, marginal_regression
-from factorindex.overlap import MethodOverlap, compare_methods, method_overlap
-from factorindex.result import Choices, Fit
-from factorindex.summary import Summary
+from factorindex._factors.analysis import FactorAnalysis, factor_analysis
+from factorindex._fit.api import ConvergenceWarning, fit
+from factorindex._fit.bandwidths import BandwidthSearch
+from factorindex._fit.bootstrap import Bootstrap
+from factorindex._fit.many import fit_many
+from factorindex._fit.marginal import MarginalRegression, marginal_regression
+from factorindex._fit.result import Choices, Fit
+from factorindex._fit.search import Candidate
+from factorindex._fit.storage.load import load
+from factorindex._fit.summary import Summary
+from factorindex._interpret.clusters import LoadingClusters, cluster_loadings
+from factorindex._interpret.overlap import MethodOverlap, compare_methods, method_overlap
 
 __all__ = [
     "BandwidthSearch",
@@ -44,12 +44,12 @@ __all__ = [
 
 # These need an extra, so they load on first use and stay out of `import *`.
 if TYPE_CHECKING:
-    from factorindex.estimator import FactorIndexRegressor as FactorIndexRegressor
+    from factorindex._fit.estimator import FactorIndexRegressor as FactorIndexRegressor
 else:
 
     def __getattr__(name: str) -> object:
         if name == "FactorIndexRegressor":
-            return importlib.import_module("factorindex.estimator").FactorIndexRegressor
+            return importlib.import_module("factorindex._fit.estimator").FactorIndexRegressor
         if name in ("eqtl", "plot"):
             return importlib.import_module(f"factorindex.{name}")
         raise AttributeError(f"module 'factorindex' has no attribute {name!r}")

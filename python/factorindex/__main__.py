@@ -8,7 +8,7 @@ def main() -> int:
     try:
         # What the imports create lives to the end, so searching it for garbage only costs time.
         gc.disable()
-        from factorindex.eqtl.cli import run
+        from factorindex.eqtl._commands.cli import run
 
         gc.freeze()
         gc.enable()

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from factorindex._checks import check_choice, check_count, read_only
-from factorindex._types import Floats, Integers, Seed
+from factorindex._base.checks import check_choice, check_count, read_only
+from factorindex._base.types import Floats, Integers, Seed
 
 __all__ = ["LINKS", "Genotypes", "Simulation", "factor_design", "genotype_design", "paper_design"]
 

@@ -9,9 +9,9 @@ use ndarray::{
 };
 
 use super::{Derivatives, Kernel, Path};
-use crate::error::Result;
-use crate::linalg::{add_product, product};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, product};
+use crate::numeric::parallel::Context;
 
 /// How much to compute; each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

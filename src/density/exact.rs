@@ -3,9 +3,9 @@
 use ndarray::{Array3, ArrayRef2, ArrayViewMut3, Axis};
 
 use super::Derivatives;
-use crate::error::Result;
-use crate::parallel::Context;
-use crate::simd::{LANES, Pack, Simd};
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::{LANES, Pack, Simd};
 use crate::vectorized;
 
 /// Sources in a tile; its buffers stay in the first-level cache.

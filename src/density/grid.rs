@@ -10,9 +10,9 @@ use std::sync::LazyLock;
 use ndarray::{Array3, ArrayRef2, ArrayViewMut2, Axis};
 
 use super::Derivatives;
-use crate::error::Result;
-use crate::parallel::Context;
-use crate::simd::{LANES, Pack, Simd};
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::{LANES, Pack, Simd};
 use crate::vectorized;
 
 pub const MAX_AXES: usize = 3;

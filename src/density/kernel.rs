@@ -4,8 +4,8 @@ use ndarray::{Array3, ArrayRef2, ArrayView2, Axis};
 
 use super::exact;
 use super::grid::{self, Bounds, Grid};
-use crate::error::{Error, Result};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::parallel::Context;
 
 /// More pairs than this take minutes for each sum.
 const MAX_PAIRS: f64 = 4e10;

@@ -3,9 +3,9 @@
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis, s};
 
 use super::{Derivatives, Kernel, Path};
-use crate::error::Result;
-use crate::linalg::{Cholesky, product};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{Cholesky, product};
+use crate::numeric::parallel::Context;
 
 pub const MAX_INDICES: usize = 6;
 /// Where neighbours run out, this much weight pulls the slope, and then the level, to the global line.

@@ -3,9 +3,9 @@
 use ndarray::{Array1, Array2, Axis};
 
 use super::source::{Centring, Source};
-use crate::error::{Error, Result};
-use crate::parallel::Context;
-use crate::simd::{LANES, Pack};
+use crate::numeric::error::{Error, Result};
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::{LANES, Pack};
 use crate::vectorized;
 
 /// Beyond these, the squares of the values do not fit in a double.

@@ -12,9 +12,9 @@ use super::products::{Multiplier, products, tiled_product};
 use super::source::{Centring, Data, Source, Span, Tile};
 use super::top::choose_factors;
 use super::vectors::{centre_rows, padded, square};
-use crate::error::{Error, Result};
-use crate::linalg::{add_product, product};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::{add_product, product};
+use crate::numeric::parallel::Context;
 
 /// A column is used up when a projection leaves less than this share of its spread.
 const USED_UP: f64 = 1e-11;

@@ -8,10 +8,10 @@ use super::design::Design;
 use super::kernel::{add_dots, add_thin};
 use super::source::{Span, Tile, parts, pieces};
 use super::vectors::turned;
-use crate::error::Result;
-use crate::linalg::{add_product, as_faer, as_faer_mut};
-use crate::parallel::Context;
-use crate::simd::LANES;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, as_faer, as_faer_mut};
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::LANES;
 
 /// The matrix is summed over panels of this many rows or columns of X.
 const PANEL: usize = 256;

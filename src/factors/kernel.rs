@@ -5,8 +5,8 @@
 
 use ndarray::ArrayRef2;
 
-use crate::linalg::add_product;
-use crate::simd::{LANES, Pack, Simd};
+use crate::numeric::linalg::add_product;
+use crate::numeric::simd::{LANES, Pack, Simd};
 use crate::vectorized;
 
 /// `out += a b`. It is quick when the rows of `b` and `out` are contiguous, and fill a pack.

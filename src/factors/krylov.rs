@@ -6,9 +6,9 @@ use super::count::{Goal, Verdict};
 use super::gram::Gram;
 use super::kernel::{add_dots, add_thin};
 use super::vectors::{add_scaled, dot, turned};
-use crate::error::{Error, Result};
-use crate::linalg::{add_product, product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
 const WIDTH: usize = 16;

@@ -5,9 +5,9 @@ use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, 
 use super::kernel::{add_dots, add_thin};
 use super::source::{Centring, Data, Source, Span, Tile};
 use super::vectors::{padded, padded_width, turned};
-use crate::error::{Error, Result};
-use crate::parallel::Context;
-use crate::simd::LANES;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::LANES;
 
 /// What the lanes of a pack hold.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,9 +6,9 @@ use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
 use super::kernel::prefetch;
 use super::vectors::padded_width;
-use crate::error::Result;
-use crate::parallel::Context;
-use crate::simd::LANES;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::LANES;
 use crate::vectorized;
 
 /// A tile is at most this long in the direction in which X is contiguous.

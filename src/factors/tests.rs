@@ -4,9 +4,9 @@ use ndarray::{Array2, Axis, ShapeBuilder};
 
 use super::krylov::noise;
 use super::*;
-use crate::error::Error;
-use crate::linalg::{orthonormalize, product};
-use crate::parallel::{Context, Threads};
+use crate::numeric::error::Error;
+use crate::numeric::linalg::{orthonormalize, product};
+use crate::numeric::parallel::{Context, Threads};
 
 const SERIAL: Context = Context::SERIAL;
 

@@ -10,9 +10,9 @@ use super::count::{Count, Goal};
 use super::design::{Design, beside};
 use super::gram::Gram;
 use super::krylov::solve;
-use crate::error::{Error, Result};
-use crate::linalg::{add_product, as_faer, as_faer_mut, product};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::{add_product, as_faer, as_faer_mut, product};
+use crate::numeric::parallel::Context;
 
 /// The residual, as a share of its eigenvalue, at which a vector is as good as LAPACK's.
 const EXACT: f64 = 1e-13;

@@ -2,8 +2,8 @@
 
 use ndarray::{Array2, ArrayRef2, s};
 
-use crate::linalg::{as_faer, as_faer_mut};
-use crate::simd::{LANES, Pack};
+use crate::numeric::linalg::{as_faer, as_faer_mut};
+use crate::numeric::simd::{LANES, Pack};
 use crate::vectorized;
 
 pub fn padded_width(width: usize) -> usize {

@@ -2,9 +2,9 @@
 
 use ndarray::{Array1, Array2, ArrayRef2, Axis, s};
 
-use crate::error::Result;
-use crate::linalg::{add_product, product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 const BLOCK: usize = 1024;
 

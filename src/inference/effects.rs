@@ -6,10 +6,10 @@
 use ndarray::{Array1, Array2, ArrayRef2, Axis, azip, s};
 
 use crate::density::regression::MAX_INDICES;
-use crate::error::Result;
 use crate::factors::Design;
-use crate::linalg::{add_product, product};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, product};
+use crate::numeric::parallel::Context;
 use crate::solver::joint::Joint;
 
 pub struct Uncertainty {

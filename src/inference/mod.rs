@@ -2,4 +2,5 @@
 
 pub mod association;
 pub mod effects;
+pub mod estimate;
 pub mod resample;

@@ -3,10 +3,10 @@
 use ndarray::{Array2, ArrayRef2, ArrayView1, Axis, s};
 
 use super::effects::effects;
-use crate::error::{Error, Result};
 use crate::factors::{Design, refine_factors};
-use crate::linalg::{orthonormalize, product};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::{orthonormalize, product};
+use crate::numeric::parallel::Context;
 use crate::solver::Sample;
 use crate::solver::chart::Chart;
 use crate::solver::model::Model;
@@ -91,7 +91,8 @@ impl Original<'_> {
             part -= &(part.sum_axis(Axis(1)) / rows.len() as f64).insert_axis(Axis(1));
             // A factor that lives in the group alone is left small, not blown up.
             let gram = product(&part, &part.t()) / rows.len() as f64;
-            let whitening = crate::linalg::map_eigenvalues(&gram, |x| x.max(1e-2).sqrt().recip())?;
+            let whitening =
+                crate::numeric::linalg::map_eigenvalues(&gram, |x| x.max(1e-2).sqrt().recip())?;
             let (directions, _) =
                 self.repeat(&rows, &product(&whitening, &part), context.serial())?;
             Ok(product(&sideways, &product(&whitening, &directions))

@@ -4,8 +4,8 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3}
 use pyo3::prelude::*;
 
 use super::run::run;
-use crate::clusters::{Limits, Points};
-use crate::error::Result;
+use crate::numeric::error::Result;
+use crate::stats::clusters::{Limits, Points};
 
 type Found<'py> = (usize, f64, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray2<f64>>);
 
@@ -36,4 +36,9 @@ pub fn k_means<'py>(
     Ok(whole
         .map(|(k, i, c)| (k, i, c.labels.into_pyarray(py), c.centres.into_pyarray(py)))
         .collect())
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(k_means, module)?)?;
+    Ok(())
 }

@@ -106,3 +106,12 @@ pub fn curve_values<'py>(
     let threads = useful_threads(threads, indices.ncols() / 16, 1);
     Ok(run(py, threads, |context| curves.evaluate(&indices, context))?.into_pyarray(py))
 }
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(kernel_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel_likelihood, module)?)?;
+    module.add_function(wrap_pyfunction!(mean_bandwidths, module)?)?;
+    module.add_function(wrap_pyfunction!(local_linear, module)?)?;
+    module.add_function(wrap_pyfunction!(curve_values, module)?)?;
+    Ok(())
+}

@@ -98,3 +98,9 @@ pub fn centred_product<'py>(
     })?;
     Ok(product.into_pyarray(py))
 }
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(measure_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(centred_product, module)?)?;
+    Ok(())
+}

@@ -36,3 +36,8 @@ pub fn find_factors<'py>(
     let matrices = [found.factors, found.loadings].map(|a| a.into_pyarray(py));
     Ok((matrices, [found.spectrum, found.criterion].map(|a| a.into_pyarray(py)), found.total))
 }
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(find_factors, module)?)?;
+    Ok(())
+}

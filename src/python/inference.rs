@@ -7,9 +7,9 @@ use super::design::DesignArgs;
 use super::model::{Matrix, ModelArg, SampleArg, Vector, limits, useful_threads};
 use super::run::run;
 use super::solver::NewMatrix;
-use crate::error::Result;
 use crate::inference::association::Test;
 use crate::inference::resample::Original;
+use crate::numeric::error::Result;
 use crate::solver::model::Model;
 
 /// The rank, what it explains of each score, and the two parts of the shape.
@@ -68,4 +68,10 @@ pub fn replicates<'py>(
         context.map(subsets.nrows(), replicate)?.into_iter().collect::<Result<Vec<_>>>()
     })?;
     Ok(effects.into_iter().map(|effects| effects.map(|a| a.into_pyarray(py))).collect())
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(regress_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(replicates, module)?)?;
+    Ok(())
 }

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use pyo3::exceptions::{PyArithmeticError, PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::error::{Error, Result};
-use crate::parallel::{Context, Threads};
+use crate::numeric::error::{Error, Result};
+use crate::numeric::parallel::{Context, Threads};
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {

@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2}
 use pyo3::prelude::*;
 
 use super::run::run;
-use crate::error::{Error, Result};
+use crate::numeric::error::{Error, Result};
 use crate::scan::adjust::{Basis, rank_scores};
 use crate::scan::dosages;
 use crate::scan::gene::{self, Gene, Region, Settings};
@@ -118,4 +118,12 @@ pub fn train_weights<'py>(
     let model = Model { candidates, effects, sweeps, sizes };
     let (chosen, weights, standard) = run(py, 1, |_| Ok(weights::train(&data, &model)))?;
     Ok((chosen.into_pyarray(py), weights.into_pyarray(py), standard.into_pyarray(py)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(summarize_dosages, module)?)?;
+    module.add_function(wrap_pyfunction!(score_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(test_genes, module)?)?;
+    module.add_function(wrap_pyfunction!(train_weights, module)?)?;
+    Ok(())
 }

@@ -152,7 +152,7 @@ pub fn estimate<'py>(
 ) -> PyResult<Estimate<'py>> {
     let (design, loadings, sample) = (design.view()?, loadings.as_array(), sample.view()?);
     let (tolerance, steps) = plan.joint_limits;
-    let plan = crate::estimate::Plan {
+    let plan = crate::inference::estimate::Plan {
         model: &Model::try_from(plan.model)?,
         start: &plan.start.as_array(),
         limits: limits(plan.limits),
@@ -164,9 +164,9 @@ pub fn estimate<'py>(
     let threads =
         design.useful_threads(threads).max(useful_threads(threads, samples, plan.start.ncols()));
     let top = run(py, threads, |context| {
-        crate::estimate::estimate(&design, &loadings, sample, &plan, context)
+        crate::inference::estimate::estimate(&design, &loadings, sample, &plan, context)
     })?;
-    let crate::estimate::Estimate {
+    let crate::inference::estimate::Estimate {
         fit,
         effects,
         uncertainty,
@@ -190,4 +190,14 @@ pub fn estimate<'py>(
         steps: top.steps,
         inference_time,
     })
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(next_index, module)?)?;
+    module.add_function(wrap_pyfunction!(solve, module)?)?;
+    module.add_function(wrap_pyfunction!(rank_bandwidths, module)?)?;
+    module.add_function(wrap_pyfunction!(error_bandwidth, module)?)?;
+    module.add_function(wrap_pyfunction!(draft_curves, module)?)?;
+    module.add_function(wrap_pyfunction!(estimate, module)?)?;
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2};
 
-use crate::linalg::{add_product, product};
+use crate::numeric::linalg::{add_product, product};
 
 /// Replaces each value by its score. Entry i of `table` is the score of rank 1 + i/2, so that
 /// ties take the score of their mean rank.

@@ -2,9 +2,9 @@
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis};
 
-use crate::error::Result;
-use crate::parallel::Context;
-use crate::simd::{LANES, Pack};
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::{LANES, Pack};
 use crate::vectorized;
 
 const ROWS_PER_TASK: usize = 1024;

@@ -8,8 +8,8 @@ use super::adjust::{Basis, normalize, rank_scores};
 use super::nested::{Locus, combine};
 use super::tails::CorrelationTail;
 use super::{permutation, spread};
-use crate::error::{Error, Result};
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::parallel::Context;
 
 /// What the genes of one stretch of a chromosome share.
 pub struct Region<'a> {

@@ -8,7 +8,7 @@ use super::dosages::products;
 use super::gene::{Gene, Region, Settings};
 use super::tails::{CorrelationTail, cauchy_tail, to_cauchy};
 use super::window::Factors;
-use crate::error::Result;
+use crate::numeric::error::Result;
 
 /// The variants of one gene, ready to be tested against any response.
 pub struct Locus<'a> {

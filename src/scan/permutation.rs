@@ -7,8 +7,8 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, s};
 use super::adjust::Basis;
 use super::nested::{Locus, combine};
 use super::window::single_product;
-use crate::error::Result;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
 
 const BATCH: usize = 96;
 const TILE_VARIANTS: usize = 128;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use crate::simd::LANES;
+use crate::numeric::simd::LANES;
 use crate::vectorized;
 
 const SMALLEST: f64 = 1e-300;

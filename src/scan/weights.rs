@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayView1, ArrayView2};
 use super::adjust::{Basis, normalize};
 use super::dosages::products;
 use super::window::single_product;
-use crate::simd::{LANES, Pack};
+use crate::numeric::simd::{LANES, Pack};
 use crate::vectorized;
 
 /// In screening, evidence beyond this χ² counts for no more, so that the variants in LD with one

@@ -7,8 +7,8 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, Axis, s};
 
 use super::adjust::Basis;
 use super::tails::weighted_share_tail;
-use crate::error::{Error, Result};
-use crate::linalg::{as_faer, as_faer_mut, product, symmetric_eigen};
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::{as_faer, as_faer_mut, product, symmetric_eigen};
 use crate::vectorized;
 
 /// Factors with less than this share of the greatest eigenvalue are rounding error.

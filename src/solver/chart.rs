@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
 
 use super::newton::Expansion;
-use crate::error::Result;
-use crate::linalg::{complement, orthonormalize, product};
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{complement, orthonormalize, product};
 
 #[derive(Clone)]
 pub struct Chart {

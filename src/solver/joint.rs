@@ -7,10 +7,10 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView2};
 
 use super::chart::Chart;
 use super::model::Solved;
-use crate::error::Result;
 use crate::factors::{Design, fix_signs};
-use crate::linalg::{Cholesky, add_product, orthonormalize, product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{Cholesky, add_product, orthonormalize, product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 /// Past steps that Anderson's method combines.
 const MEMORY: usize = 4;

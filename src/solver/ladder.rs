@@ -1,7 +1,7 @@
 //! A search for the best bandwidths, one at a time, in steps of a fixed ratio.
 
-use crate::error::Result;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
 
 pub struct Ladder {
     pub start: Vec<f64>,

@@ -10,8 +10,8 @@ use super::moments::{Moment, Moments, leading};
 use super::newton::{Limits, Maximum, maximize};
 use super::sandwich::Influence;
 use super::{Sample, paper, ranks, sfadr};
-use crate::error::Result;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
 
 /// Lists of bandwidths hold one for each index, and then the response's.
 #[derive(Clone)]

@@ -2,8 +2,8 @@
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, s};
 
-use crate::error::Result;
-use crate::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, product, symmetric_eigen};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Moment {

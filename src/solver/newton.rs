@@ -2,9 +2,9 @@
 
 use ndarray::{Array1, Array2, ArrayRef1, s};
 
-use crate::error::Result;
-use crate::linalg::Cholesky;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::Cholesky;
+use crate::numeric::parallel::Context;
 
 /// The longest step in the directions, in radians.
 const RADIUS: f64 = 0.5;

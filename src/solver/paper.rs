@@ -7,9 +7,9 @@ use super::chart::{self, Chart};
 use super::newton::{Expansion, Limits, Maximum};
 use super::sandwich::Influence;
 use crate::density::conditional::{Conditional, Level};
-use crate::error::Result;
-use crate::linalg::{map_eigenvalues, product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{map_eigenvalues, product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 pub struct Equation<'a> {
     factors: ArrayView2<'a, f64>,

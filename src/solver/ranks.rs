@@ -8,9 +8,9 @@ use super::ladder::{Ladder, Top};
 use super::newton::{Expansion, Objective};
 use super::sandwich::{Influence, inverse_rows};
 use crate::density::conditional::{Conditional, Evaluation, Level};
-use crate::error::Result;
-use crate::linalg::{product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 pub struct Likelihood<'a> {
     factors: ndarray::ArrayView2<'a, f64>,

@@ -4,8 +4,8 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayRef3, Axis, azip, s};
 
 use super::chart::Chart;
 use super::newton::Expansion;
-use crate::error::{Error, Result};
-use crate::linalg::product;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::product;
 
 const MOST_LEVERAGE: f64 = 0.7;
 

@@ -8,9 +8,9 @@ use super::Sample;
 use super::chart::{self, Chart};
 use super::newton::{Expansion, Objective};
 use crate::density::{Derivatives, Kernel};
-use crate::error::Result;
-use crate::linalg::product;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::product;
+use crate::numeric::parallel::Context;
 
 /// The step of the forward differences that give the Hessian.
 const NUDGE: f64 = 1e-6;

@@ -7,9 +7,9 @@ use super::chart::{Chart, distance};
 use super::moments::{Moment, Moments, leading, varying_effect};
 use super::newton::{Limits, Maximum, maximize};
 use super::ranks::Likelihood;
-use crate::error::Result;
-use crate::linalg::product;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::product;
+use crate::numeric::parallel::Context;
 
 /// Starts nearer than this to an earlier start or peak lead to the same place.
 const SAME_BASIN: f64 = 0.45;

@@ -1,14 +1,14 @@
 """Map cis-eQTLs from genotype and expression files, or from data frames."""
 
-from factorindex._extras import needs_extra
+from factorindex._base.extras import needs_extra
 
 with needs_extra("eqtl"):
-    from factorindex.eqtl.merge import merge_chunks
-    from factorindex.eqtl.options import Options
-    from factorindex.eqtl.prediction import predict_expression
-    from factorindex.eqtl.preparation import Prepared, prepare
-    from factorindex.eqtl.run import CisResult, map_cis, write_cis
-    from factorindex.eqtl.simulate import SimulatedCohort, simulate_cohort
+    from factorindex.eqtl._commands.cis import CisResult, map_cis, write_cis
+    from factorindex.eqtl._commands.merge import merge_chunks
+    from factorindex.eqtl._commands.predict import predict_expression
+    from factorindex.eqtl._commands.prepare import Prepared, prepare
+    from factorindex.eqtl._commands.simulate import SimulatedCohort, simulate_cohort
+    from factorindex.eqtl._options import Options
 
 __all__ = [
     "CisResult",

@@ -14,9 +14,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from factorindex._extras import needs_extra
-from factorindex.eqtl import outputs, plot
-from factorindex.eqtl.schema import SCHEMAS, of_models
+from factorindex._base.extras import needs_extra
+from factorindex.eqtl import plot
+from factorindex.eqtl._outputs import files as outputs
+from factorindex.eqtl._outputs.registry import SCHEMAS, of_models
 
 with needs_extra("plot"):
     from matplotlib.figure import Figure

@@ -9,14 +9,14 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
-from factorindex._checks import check_count
-from factorindex._drawing import ACCENT, FAINT, STRONG, axes
-from factorindex._selection import check_level
-from factorindex._threads import thread_count
-from factorindex._types import Floats
-from factorindex.factors import FactorAnalysis
+from factorindex._base.checks import check_count
+from factorindex._base.threads import thread_count
+from factorindex._base.types import Floats
+from factorindex._factors.analysis import FactorAnalysis
+from factorindex._fit.result import Fit
+from factorindex._stats.pvalues import check_level
+from factorindex.plot._drawing import ACCENT, FAINT, STRONG, axes
 from factorindex.plot._parts import check_pair, dots, legend, require, whole_ticks
-from factorindex.result import Fit
 
 _CURVE_POINTS, _SURFACE_POINTS = 200, 100
 # The surface is drawn this many standard deviations round the samples.

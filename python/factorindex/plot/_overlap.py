@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
-from factorindex._drawing import ACCENT, FAINT, PLAIN, STRONG, axes
-from factorindex._types import Flags
-from factorindex.overlap import MethodOverlap, check_threshold, region_name
+from factorindex._base.types import Flags
+from factorindex._interpret.overlap import MethodOverlap, check_threshold, region_name
+from factorindex.plot._drawing import ACCENT, FAINT, PLAIN, STRONG, axes
 from factorindex.plot._parts import dots, label_places, legend, places, require
 
 # For each method, for each pair of three, and for all.

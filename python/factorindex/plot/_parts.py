@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.ticker import MaxNLocator
 
-from factorindex._checks import check_count
-from factorindex._drawing import PLAIN
-from factorindex._labels import Names
-from factorindex._table import for_each_variable
-from factorindex._types import Floats
+from factorindex._base.checks import check_count
+from factorindex._base.labels import Names
+from factorindex._base.types import Floats
+from factorindex._fit.table import for_each_variable
+from factorindex.plot._drawing import PLAIN
 
 # Beyond this many marks, a vector file gets them as one image.
 MANY = 5000

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from factorindex._checks import check_count
-from factorindex._drawing import ACCENT, FAINT, PLAIN, STRONG, axes
-from factorindex._table import strongest_first, variable_names
-from factorindex.clusters import LoadingClusters
+from factorindex._base.checks import check_count
+from factorindex._fit.result import Fit
+from factorindex._fit.table import strongest_first, variable_names
+from factorindex._interpret.clusters import LoadingClusters
+from factorindex.plot._drawing import ACCENT, FAINT, PLAIN, STRONG, axes
 from factorindex.plot._parts import (
     MANY,
     check_pair,
@@ -20,7 +21,6 @@ from factorindex.plot._parts import (
     require,
     whole_ticks,
 )
-from factorindex.result import Fit
 
 
 def effects(

@@ -5,8 +5,8 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayViewMut2, s};
 
 use super::spline::Knots;
-use crate::error::Result;
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
 
 pub struct Blocks {
     size: usize,

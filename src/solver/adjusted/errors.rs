@@ -6,9 +6,9 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayViewMut2, Axis, s};
 
 use super::block::{Block, Blocks};
 use crate::density::{Derivatives, Kernel, Path};
-use crate::error::Result;
-use crate::parallel::Context;
-use crate::simd::exp_each;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::numeric::simd::exp_each;
 use crate::solver::ladder::{Ladder, Top};
 
 /// Degrees of freedom of the Student errors.

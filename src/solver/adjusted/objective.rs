@@ -7,9 +7,9 @@ use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s
 use super::block::{Block, Blocks};
 use super::errors::{Errors, Residuals, by_columns};
 use super::spline::Basis;
-use crate::error::Result;
-use crate::linalg::{add_product, product};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{add_product, product};
+use crate::numeric::parallel::Context;
 use crate::solver::Sample;
 use crate::solver::chart::{self, Chart};
 use crate::solver::newton::{Expansion, Objective};

@@ -7,9 +7,9 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, Axis, s};
 use super::block::{Block, Blocks};
 use super::errors::{Errors, FREEDOM, Residuals};
 use super::spline::Basis;
-use crate::error::{Error, Result};
-use crate::linalg::Cholesky;
-use crate::parallel::Context;
+use crate::numeric::error::{Error, Result};
+use crate::numeric::linalg::Cholesky;
+use crate::numeric::parallel::Context;
 
 /// The upper quartile of the Student errors.
 const QUARTILE: f64 = 0.74;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, s};
 
 use super::block::{Block, Blocks};
-use crate::error::Result;
-use crate::linalg::{product, symmetric_eigen};
-use crate::parallel::Context;
+use crate::numeric::error::Result;
+use crate::numeric::linalg::{product, symmetric_eigen};
+use crate::numeric::parallel::Context;
 
 /// Knots stop this many standard deviations out; beyond them a spline goes on as a line.
 const FURTHEST_KNOT: f64 = 4.0;

@@ -1,0 +1,1 @@
+"""Types, checks of input, labels, messages and files: what every other folder uses."""

@@ -1,0 +1,1 @@
+"""X as the fit sees it, and its factors."""

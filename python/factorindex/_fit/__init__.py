@@ -1,0 +1,1 @@
+"""The fit, from its options to its result."""

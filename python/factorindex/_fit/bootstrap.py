@@ -1,0 +1,127 @@
+"""Standard errors by resampling.
+
+A bootstrap with replacement puts copies of a sample side by side, which defeats leave-one-out. So
+each replicate is a subset, and its departure from the others is scaled to the whole sample.
+"""
+
+import math
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from factorindex import _core
+from factorindex._base.checks import check_count, read_only
+from factorindex._base.records import Sample
+from factorindex._base.types import Floats, Seed
+from factorindex._factors.design import make_design
+from factorindex._stats.pvalues import check_level
+from factorindex._stats.ranks import prepare
+
+if TYPE_CHECKING:
+    from factorindex._fit.result import Fit
+
+
+MAX_RESAMPLES = 100_000
+MAX_VALUES = 10**9
+# Of the samples that the covariates and factors leave free. Halves are too noisy to scale back
+# from, and overstate the error by up to a quarter.
+_SHARE = 0.8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """The effects over many replicates.
+
+    Attributes
+    ----------
+    effects : (p, d) array
+        The fit's own.
+    effects_se : (p, d) array
+    replicates : (n_resamples - n_failed, p, d) array
+        Aligned with `effects`, scaled to the whole sample, and centred as `Fit.conf_int` is.
+    n_resamples, n_failed : int
+        A replicate fails if its subset has a constant y or too low a rank, or does not converge.
+    """
+
+    effects: Floats
+    effects_se: Floats
+    replicates: Floats
+    n_resamples: int
+    n_failed: int
+
+    def conf_int(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return the lower and upper percentiles of the replicates, both (p, d)."""
+        tail = (1 - check_level(level, "level")) / 2
+        lower, upper = np.quantile(self.replicates, [tail, 1 - tail], axis=0)
+        return lower, upper
+
+    def __repr__(self) -> str:
+        return f"<Bootstrap: {self.n_resamples} replicates, {self.n_failed} failed>"
+
+
+def resample(
+    fit: "Fit", X: Any, y: Any, covariates: Any, n_resamples: int, rng: Seed, threads: int
+) -> Bootstrap:
+    count = check_count(n_resamples, "n_resamples", 2, MAX_RESAMPLES)
+    if count * fit.effects.size > MAX_VALUES:
+        raise ValueError(
+            f"{count:,} replicates of {fit.effects.size:,} effects are above the limit of "
+            f"{MAX_VALUES:,} values; lower n_resamples"
+        )
+    random = np.random.default_rng(rng)
+    indices = fit.transform(X, covariates=covariates, n_threads=threads)
+    design = make_design(X, covariates, fit.choices.scale, threads)
+    response = prepare(design.remove_covariates(design.response(y))[0], design.basis.size > 0)
+    same = indices.shape == fit.indices.shape and np.allclose(indices, fit.indices, atol=1e-3)
+    same = same and design.names in (None, fit.feature_names or design.names)
+    if not (same and np.allclose(response.values, fit._link.values, atol=1e-6)):
+        raise ValueError(
+            "X and y are not those of the fit; pass the same data, with rows and columns in the "
+            "same order"
+        )
+
+    n, spent = len(indices), fit.choices.n_covariates + fit.n_factors
+    size = min(round(spent + _SHARE * (n - spent)), n - 1)
+    sample = Sample(fit._link.indices, response.seen_by(fit._model.kind))
+    replicates, kept = np.empty((count, *fit.effects.shape)), 0
+    # Batches only bound the memory and pace the progress line; the draws do not depend on them.
+    batch = threads * max(1, min(64, 50_000_000 // design.x.size))
+    original, limits = (fit.loadings, sample, fit._model), (0.2 / math.sqrt(n), 60)
+    progress = _Progress(count)
+    for done in range(0, count, batch):
+        keys = random.random((min(batch, count - done), n))
+        subsets = np.sort(keys.argpartition(size, axis=1)[:, :size], axis=1).astype(np.int64)
+        for effects in _core.replicates(design, original, subsets, limits, threads):
+            if effects is not None:
+                replicates[kept] = effects
+                kept += 1
+        progress.show(done + len(subsets))
+    if kept < max(2, count / 2):
+        message = f"{count - kept} of {count} replicates failed; fit with fewer factors or indices"
+        if kept < 2:
+            raise ValueError(message)
+        warnings.warn(f"{message}, since the rest are not typical", RuntimeWarning, stacklevel=3)
+    replicates = replicates[:kept]
+    replicates -= replicates.mean(axis=0)
+    replicates *= fit._link.signs * math.sqrt((size - spent) / (n - size))
+    errors = np.sqrt(np.einsum("rjd,rjd->jd", replicates, replicates) / (kept - 1))
+    replicates += fit._centre
+    read_only(errors, replicates)
+    return Bootstrap(fit.effects, errors, replicates, count, count - kept)
+
+
+class _Progress:
+    """A line on a terminal, with the time left."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._start = total, time.monotonic()
+
+    def show(self, done: int) -> None:
+        if sys.stderr is not None and sys.stderr.isatty():
+            left = (time.monotonic() - self._start) * (self._total - done) / done
+            line = f"\rbootstrap: {done}/{self._total} replicates, {left:.0f} s left   "
+            print(line, end="\n" if done == self._total else "", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""The mean, quantiles and density of y for new rows."""

@@ -1,0 +1,194 @@
+"""Choose the number of indices and the form of the density, on the unsupervised factors."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from factorindex import _core
+from factorindex._base.records import Limits, Model, Sample
+from factorindex._base.types import Floats
+from factorindex._fit import adjusted, bandwidths
+from factorindex._fit.association import residual_pvalue
+from factorindex._fit.bandwidths import Bandwidths, BandwidthSearch
+from factorindex._fit.options import MAX_INDICES, MOMENT_METHODS, Options
+from factorindex._stats.ranks import Response
+
+# A draft only has to be good enough to compare and to start from.
+_DRAFT: Limits = (0.03, 12)
+_SLICES = 10
+# Beyond this, trying a third index would take a hundred times as long as the rest of the fit.
+_MAX_SAMPLES_TO_TRY_THREE = 5000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the models compared.
+
+    Attributes
+    ----------
+    n_indices : int
+    density : str
+        "ranks" for the kernel density of y's ranks given the indices, or "adjusted" for that of y
+        less its mean and over its spread.
+    log_likelihood : float
+        The gain over no dependence, out of sample but for the directions.
+    criterion : float
+        That, less ``d * (q - d + 1) * log(n) / 2``.
+    leftover_pvalue : float or None
+        The association test of what this many indices leave unexplained. Above 100/(nq), or 0.1,
+        no more are tried. None if no more could be.
+    """
+
+    n_indices: int
+    density: str
+    log_likelihood: float
+    criterion: float
+    leftover_pvalue: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A model and a start for it."""
+
+    candidate: Candidate
+    model: Model
+    directions: Floats
+    # For the density of y's scores given the indices; the adjusted model has no use for them.
+    smoothing: Bandwidths
+    search: BandwidthSearch | None
+    # The degrees of freedom of the curves.
+    freedom: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    factors: Floats
+    response: Response
+    options: Options
+    threads: int
+
+    def sample(self, kind: str) -> Sample:
+        return Sample(self.factors, self.response.seen_by(kind), self.options.path)
+
+    def run(self) -> tuple[Draft, tuple[Candidate, ...]]:
+        """Return the best draft, and all that were compared."""
+        (q, n), wanted = self.factors.shape, self.options.n_indices
+        most = wanted or min(q, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2)
+        known = np.empty((q, 0))
+        compared: list[Candidate] = []
+        best: Draft | None = None
+        for d in range(1, most + 1):
+            if self.options.method not in MOMENT_METHODS:
+                known = self._next_index(known)
+            if wanted and d < wanted:
+                continue
+            drafts = self._drafts(known, d)
+            if d < most:
+                drafts = self._with_leftover(drafts)
+            winner = max(drafts, key=_merit)
+            # Only the density of ranks goes beyond two indices, so compare like with like.
+            rivals = [c for c in compared if d <= 2 or c.density == "ranks"]
+            compared += [draft.candidate for draft in drafts]
+            if rivals and winner.candidate.criterion <= max(c.criterion for c in rivals):
+                break
+            best = winner
+            if (winner.candidate.leftover_pvalue or 0) > _worth_a_search(n, q):
+                break
+            if self.options.method == "likelihood":
+                known = winner.directions
+        assert best is not None
+        return self._finish(best), tuple(compared)
+
+    def _with_leftover(self, drafts: list[Draft]) -> list[Draft]:
+        """Test whether anything is left for another index to explain."""
+        last = drafts[-1]
+        if last.model.residuals is not None:
+            residuals = last.model.residuals[0]
+        else:
+            scores, widths = self.response.scores, np.array(last.smoothing[:-1])
+            indices = np.einsum("qd,qn->dn", last.directions, self.factors)
+            residuals = scores - _core.local_linear(indices, scores, indices, widths, self.threads)
+        # With no noise, what is left is the spline's own error.
+        exact = last.model.residuals is not None and np.median(np.abs(residuals)) < 0.2
+        test = self.factors, last.directions, residuals, self.threads
+        pvalue = 1.0 if exact else residual_pvalue(*test)
+        return [replace(x, candidate=replace(x.candidate, leftover_pvalue=pvalue)) for x in drafts]
+
+    def _next_index(self, known: Floats) -> Floats:
+        n, d = self.factors.shape[1], known.shape[1] + 1
+        # With many samples, the best start is nearly always in the right basin.
+        climbs = 1 if n > 10_000 else 2 if d == 1 or n > 2000 else 3
+        search = (max(2, min(_SLICES, n // 10)), climbs, _DRAFT)
+        return _core.next_index(
+            self.sample("ranks"), known, bandwidths.pilot(n, d), search, self.threads
+        )
+
+    def _candidate(self, d: int, density: str, gain: float) -> Candidate:
+        q, n = self.factors.shape
+        return Candidate(d, density, gain, gain - d * (q - d + 1) * math.log(n) / 2)
+
+    def _drafts(self, pilot: Floats, d: int) -> list[Draft]:
+        (q, n), method, bandwidth = self.factors.shape, self.options.method, self.options.bandwidth
+        sample = self.sample("ranks")
+        model, directions = Model("ranks"), pilot
+        if method in MOMENT_METHODS:
+            model = Model(method, slices=min(self.options.n_slices, n // 2))
+            directions = self._solve(model, np.eye(q, d))[0]
+        if bandwidth == "cv":
+            search = bandwidths.for_ranks(sample, directions, self.threads)
+            smoothing, gain, widths = search.best, search.value, bandwidths.widen_ranks(search)
+        else:
+            search, smoothing = None, bandwidths.fixed(bandwidth, n, d)
+            indices = replace(sample, factors=np.einsum("qd,qn->dn", directions, self.factors))
+            gain = _core.kernel_likelihood(
+                indices, np.empty((0, n)), smoothing, True, self.threads
+            )[0]
+            widths = smoothing
+        if method == "likelihood":
+            model = Model("ranks", widths)
+        elif method not in MOMENT_METHODS:
+            # Their sums hold each sample's own point, so there is nothing to cross-validate.
+            model = Model(method, bandwidths.fixed(bandwidth, n, d))
+        drafts = [Draft(self._candidate(d, "ranks", gain), model, directions, smoothing, search)]
+        if method == "likelihood" and bandwidth == "cv" and adjusted.applies(self.response, q, d):
+            found = adjusted.draft(self.sample("adjusted"), self.response, directions, self.threads)
+            candidate = self._candidate(d, "adjusted", found.gain)
+            drafts.append(Draft(candidate, found.model, found.directions, (), None, found.freedom))
+        return drafts
+
+    def _finish(self, draft: Draft) -> Draft:
+        """Do what only the chosen draft needs."""
+        model = draft.model
+        if model.residuals is not None:
+            search = bandwidths.for_errors(model.residuals[0], self.options.path, self.threads)
+            model = replace(model, bandwidths=bandwidths.widen_errors(search))
+            return replace(draft, model=model, search=search)
+        if model.kind == "paper":
+            # U3 has many roots. The likelihood's peak at the same bandwidths is near the right one.
+            sample, near = self.sample("paper"), Model("ranks", model.bandwidths)
+            start = _core.solve(sample, near, draft.directions, _DRAFT, self.threads)[0]
+            return replace(draft, directions=start)
+        if model.kind == "sfadr":
+            # SFADR owes nothing to the likelihood, so it starts from the moment estimators.
+            kinds = (Model(kind, slices=_SLICES) for kind in ("sir", "dr"))
+            tops = [self._solve(model, self._solve(kind, draft.directions)[0]) for kind in kinds]
+            return replace(draft, directions=max(tops, key=lambda top: top[1])[0])
+        return draft
+
+    def _solve(self, model: Model, start: Floats) -> tuple[Floats, float, bool]:
+        return _core.solve(self.sample(model.kind), model, start, _DRAFT, self.threads)
+
+
+def _worth_a_search(n: int, q: int) -> float:
+    """The largest leftover p-value at which one more index is tried.
+
+    Such a search is slow and finds chance patterns. An index that could pay its penalty stands out
+    more as n and q grow.
+    """
+    return min(0.1, 100 / (n * q))
+
+
+def _merit(draft: Draft) -> float:
+    residuals = draft.model.residuals
+    return draft.candidate.criterion + (0.0 if residuals is None else adjusted.favour(residuals))

@@ -1,0 +1,1 @@
+"""Clusters of variables, and the overlap of methods."""

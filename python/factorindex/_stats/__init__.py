@@ -1,0 +1,1 @@
+"""Statistics that the fit and the scan share."""

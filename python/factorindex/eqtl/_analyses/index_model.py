@@ -1,0 +1,116 @@
+"""The index model of one eGene, fitted in the window that holds its signal."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from factorindex._base.types import Floats, Integers
+from factorindex._factors.analysis import analyse, factor_cap
+from factorindex._factors.design import design_on_basis
+from factorindex._fit.api import fit_response
+from factorindex._fit.options import MIN_SAMPLES, IndexCount, check_options
+from factorindex._fit.result import Fit
+from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
+from factorindex.eqtl._analyses.variants import Variants
+
+# A second index costs several fits, so it is sought only where the spread test hints at one.
+_SPREAD_HINT = 0.01
+# Factors beyond this share belong to rare variants, and their noise would swamp every effect.
+_VARIANCE_SHARE = 0.8
+_MOST_FACTORS = 10
+
+
+def fit_model(
+    found: Association, variants: Variants, basis: Floats, window: int
+) -> tuple[dict[str, Any], tuple[Integers, dict[str, Floats]] | None]:
+    """The gene's columns about its model, and the variants of the model with their effects."""
+    (start, end), choices = choose_window(found, variants, window)
+    first, last = variants.between(start, end)
+    rows, owners, copies = _distinct(found, variants, first, last)
+    # A variant stands for all its copies, each at unit length, and they share its effect.
+    sizes = np.abs(variants.scales[rows]) * np.sqrt(copies)
+    shares = (sizes / copies)[owners]
+    try:
+        model = _fit((variants.dosages[rows] * sizes[:, None]).T, last - first, found, basis)
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        return {"model": f"failed: {error}"}, None
+
+    row = {
+        "model": "ok" if model.converged else "not converged",
+        "n_factors": model.n_factors,
+        "n_indices": model.n_indices,
+        "model_start": start,
+        "model_end": end,
+    }
+    # The window was chosen by the same data, and no variant is surer than its gene.
+    columns = {"pval": np.clip(choices * model.pvalues[owners], found.pvalue, 1)}
+    absent = np.full(last - first, np.nan)
+    for k, name in enumerate(["effect", "effect2"]):
+        has_index = k < model.n_indices
+        columns[name] = shares * model.effects[owners, k] if has_index else absent
+        columns[f"{name}_se"] = shares * model.effects_se[owners, k] if has_index else absent
+    return row, (np.arange(first, last), columns)
+
+
+def _distinct(
+    found: Association, variants: Variants, first: int, last: int
+) -> tuple[Integers, Integers, Integers]:
+    """The variants without their exact copies, each variant's place among those, and the counts."""
+    # Copies have the same correlation to the last bit, and other variants almost never do.
+    keys = found.correlations[first - found.first : last - found.first]
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    dosages, originals = variants.dosages[first:last], firsts[groups]
+    is_copy = (dosages[originals] == dosages).all(axis=1)
+    originals = np.where(is_copy, originals, np.arange(last - first))
+    rows, owners, copies = np.unique(originals, return_inverse=True, return_counts=True)
+    return first + rows, owners, copies
+
+
+def _fit(X: Floats, n_variants: int, found: Association, basis: Floats) -> Fit:
+    """The stages of `fit`, called one by one so that q and d can have caps."""
+    design = design_on_basis(X, basis[1:].T, MIN_SAMPLES)
+    analysis = analyse(design, _VARIANCE_SHARE, 1)
+    if analysis.n_factors > (cap := min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))):
+        leading = ("factors", "loadings", "eigenvalues")
+        parts: dict[str, Any] = {x: getattr(analysis, x)[..., :cap].copy() for x in leading}
+        analysis = replace(analysis, **parts)
+
+    # The supervised step goes by the noise of a variant, and a column holds that of its copies.
+    held = float(analysis.eigenvalues.sum())
+    noise = (analysis.total_variance - held) * X.shape[1] / n_variants
+    analysis = replace(analysis, total_variance=held + noise)
+
+    def with_indices(count: IndexCount) -> Fit:
+        options = check_options("likelihood", count, "cv", "auto", 10)
+        options.check_size(len(X))
+        return fit_response(design, analysis, found.response, options, 1)
+
+    model = with_indices("auto" if found.spread_pvalue <= _SPREAD_HINT else 1)
+    return model if model.n_indices <= 2 else with_indices(2)
+
+
+def choose_window(
+    found: Association, variants: Variants, window: int
+) -> tuple[tuple[int, int], int]:
+    """The window to fit, and the number of windows that it was in effect chosen from.
+
+    It is the narrow window with the smaller p-value, unless single variants give stronger
+    evidence and the lead lies outside. Then it is the one that holds the lead, or else a
+    window of the narrowest width around the lead.
+    """
+    narrow = {
+        found.gene.window(min(width, window)): p
+        for width, p in zip(NARROW_WINDOWS, found.parts, strict=False)
+        if not math.isnan(p)
+    }
+    lead = int(variants.pos[found.first + found.lead])
+    ranked = sorted(narrow, key=narrow.__getitem__)
+    if ranked and found.parts[-1] < narrow[ranked[0]]:
+        ranked = [(start, end) for start, end in ranked if start <= lead <= end]
+    if ranked:
+        return ranked[0], len(narrow)
+    (start, end), reach = found.gene.window(window), NARROW_WINDOWS[0]
+    around = (max(lead - reach, start), min(lead + reach, end))
+    return around, len(narrow) + math.ceil((end - start + 1) / (2 * reach + 1))

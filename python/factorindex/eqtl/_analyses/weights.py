@@ -1,0 +1,96 @@
+"""Linear weights that predict a gene's expression, and their cross-validated R²."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from factorindex import _core
+from factorindex._base.types import Flags, Floats, Integers
+from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.transform import inverse_normal
+from factorindex.eqtl._analyses.variants import Variants
+
+N_FOLDS = 5
+_CANDIDATES, _EFFECTS, _SWEEPS = 300, 6, 5
+# The share of the variance that an effect explains, and its chance; the other half is no effect.
+_SIZES = [(0.005, 0.2), (0.02, 0.15), (0.08, 0.1), (0.3, 0.05)]
+# The smallest weights, up to this share of the total, are left out.
+_PRUNED_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`basis` spans the covariates of the training samples, and `extension` those of the rest."""
+
+    is_training: Flags
+    basis: Floats
+    extension: Floats
+
+    def held_out_residual(self, values: Floats) -> Floats:
+        return values[~self.is_training] - self.basis @ values[self.is_training] @ self.extension
+
+
+def assign_folds(n: int, seed: int) -> Integers:
+    """The fold of each sample, in the order of their IDs."""
+    return np.random.default_rng(seed).permutation(n) % N_FOLDS
+
+
+class Trainer:
+    """Trains the weights of genes that share their samples and covariates."""
+
+    def __init__(self, variants: Variants, basis: Floats, normalize: bool, seed: int) -> None:
+        self._variants, self._normalize = variants, normalize
+        labels = assign_folds(basis.shape[1], seed)
+        self._whole = Fold(labels >= 0, basis, basis[:, :0])
+        self._folds = [_make_fold(basis, labels != label) for label in range(N_FOLDS)]
+
+    def train(self, found: Association) -> tuple[Integers, Floats, float | None]:
+        """Places among the variants, their weights for each ALT allele, and the held-out R².
+
+        R² is the share of the error of the covariates alone that the weights remove.
+        """
+        # Only exact powers of two tell the response from the raw expression, if it is not ranked.
+        raw, unit = found.gene.expression, 1.0
+        if not self._normalize:
+            raw, unit = found.response, np.abs(raw).max() / np.abs(found.response).max()
+        error = baseline = 0.0
+        for fold in self._folds:
+            response = self._response(raw, fold)
+            places, weights = self._fit(found, response, fold)
+            predicted = weights @ self._variants.dosages[places].astype(np.float64)
+            error += math.fsum(fold.held_out_residual(response - predicted) ** 2)
+            baseline += math.fsum(fold.held_out_residual(response) ** 2)
+        places, weights = self._fit(found, found.response, self._whole)
+        return places, unit * weights, 1 - error / baseline if baseline > 0 else None
+
+    def _response(self, raw: Floats, fold: Fold) -> Floats:
+        """Normal scores among the training samples, on whose curve the others are then placed."""
+        if not self._normalize:
+            return raw
+        values, first = np.unique(raw[fold.is_training], return_index=True)
+        scores = inverse_normal(raw[None, fold.is_training])[0, first]
+        return np.asarray(np.interp(raw, values, scores))
+
+    def _fit(self, found: Association, response: Floats, fold: Fold) -> tuple[Integers, Floats]:
+        own = response[fold.is_training]
+        residual = own - own.mean()
+        residual -= fold.basis @ residual @ fold.basis
+        window = slice(found.first, found.end)
+        chosen, weights, standard = _core.train_weights(
+            (self._variants.dosages[window], self._variants.scales[window], found.prior),
+            (np.flatnonzero(fold.is_training).astype(np.uintp), fold.basis, residual),
+            (_CANDIDATES, _EFFECTS, _SWEEPS, _SIZES),
+        )
+        sizes = np.sort(np.abs(standard))
+        least = sizes[np.cumsum(sizes).searchsorted(_PRUNED_SHARE * sizes.sum())]
+        kept = (np.abs(standard) >= least) & (weights != 0)
+        return found.first + chosen[kept].astype(np.int64), weights[kept]
+
+
+def _make_fold(basis: Floats, is_training: Flags) -> Fold:
+    left, sizes, right = np.linalg.svd(basis[:, is_training], full_matrices=False)
+    # A level of a text covariate may be absent from the training samples.
+    rank = np.count_nonzero(sizes > 1e-7)
+    extension = (left[:, :rank] / sizes[:rank]).T @ basis[:, ~is_training]
+    return Fold(is_training, np.ascontiguousarray(right[:rank]), extension)

@@ -1,0 +1,108 @@
+"""The grammar of the command line. Defaults stay with the functions that it calls."""
+
+import argparse
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from factorindex._core import __version__
+from factorindex.eqtl._commands.prepare import prepare
+from factorindex.eqtl._options import Options
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("factorindex", description="Map cis-eQTLs by latent factors.")
+    parser.add_argument("--version", action="version", version=f"factorindex {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS
+        )
+        own.add_argument("--quiet", action="store_true", default=False, help="print only warnings")
+        return own
+
+    cis = command("cis", "Test every gene, and fit the index model to the eGenes.")
+    _inputs(cis, "phenotypes", "expression, in BED format")
+    option = _option_adder(cis, Options)
+    option("window", int, "BP", "test variants this far from each gene")
+    option("maf_threshold", float, "SHARE", "least minor allele frequency")
+    option("call_rate", float, "SHARE", "least share of samples called")
+    option("min_info", float, "SCORE", "least imputation score")
+    option("fdr", float, "RATE", "false discovery rate that defines an eGene")
+    option("seed", int, "N", "for permutations and folds")
+    for name, text in [
+        ("normalize", "use expression as it is, not its normal scores"),
+        ("models", "do not fit the index model to the eGenes"),
+    ]:
+        cis.add_argument(f"--no-{name}", dest=name, action="store_false", help=text)
+    cis.add_argument("--nominal", action="store_true", help="write every variant's statistics")
+    cis.add_argument("--weights", action="store_true", help="write weights that predict expression")
+    cis.add_argument("--chunk", type=_chunk, metavar="I/N", help="do share I of N, counted from 1")
+    cis.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+    cis.add_argument(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a progress bar (default: on a terminal)",
+    )
+
+    preparing = command("prepare", "Normalise expression, and work out covariates, for cis.")
+    _inputs(preparing, "expression", "RPKM or TPM, in BED format")
+    preparing.add_argument("--counts", metavar="FILE", help="read counts, in BED format")
+    option = _option_adder(preparing, prepare)
+    option("min_expression", float, "X", "expression that a gene must reach")
+    option("min_count", float, "X", "read count that a gene must reach")
+    option("min_samples", int, "N", "in how many samples")
+    option("genotype_pcs", int, "N", "principal components of the genotypes")
+    option("hidden_factors", _count_or_auto, "N", "principal components of the expression")
+
+    for name, text in [
+        ("merge", "Join the chunks of cis --chunk, with q-values over all genes."),
+        ("report", "Write one HTML page about a finished scan."),
+    ]:
+        command(name, text).add_argument("prefix", metavar="PREFIX", help="as given to cis")
+    command("demo", "Write a small simulated cohort, and scan it.").add_argument(
+        "folder",
+        metavar="FOLDER",
+        nargs="?",
+        default="factorindex-demo",
+        help="(default: %(default)s)",
+    )
+    return parser
+
+
+def _inputs(parser: argparse.ArgumentParser, expression: str, text: str) -> None:
+    parser.add_argument("genotypes", metavar="GENOTYPES", help="VCF, BCF, or a PLINK 1 or 2 prefix")
+    parser.add_argument(expression, metavar=expression.upper(), help=text)
+    parser.add_argument("prefix", metavar="PREFIX", help="the start of the outputs' names")
+    parser.add_argument("--covariates", metavar="FILE", help="one row a covariate")
+    parser.add_argument(
+        "--threads", dest="n_threads", type=int, metavar="N", help="(default: every core)"
+    )
+
+
+def _option_adder(
+    parser: argparse.ArgumentParser, target: Callable[..., Any]
+) -> Callable[..., None]:
+    defaults = inspect.signature(target).parameters
+
+    def add(name: str, kind: Callable[[str], Any], metavar: str, text: str) -> None:
+        # tensorQTL spells its flags with underscores.
+        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        text = f"{text} (default: {defaults[name].default})"
+        parser.add_argument(*flags, dest=name, type=kind, metavar=metavar, help=text)
+
+    return add
+
+
+def _chunk(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise argparse.ArgumentTypeError(f"write it as I/N, such as 3/20, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _count_or_auto(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a whole number or auto, not {text!r}")
+    return text if text == "auto" else int(text)

@@ -1,0 +1,111 @@
+"""PLINK 1 and 2 sets, through pgenlib."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pgenlib
+
+from factorindex._base.types import Integers
+from factorindex.eqtl._inputs.genotypes.base import BLOCK_CELLS, Block, Dosages, Genotypes, Region
+from factorindex.eqtl._inputs.genotypes.pvar import VariantFile, read_samples
+
+_HUMAN_CODES = {"23": "X", "24": "Y", "25": "X", "26": "MT"}
+# A .pgen holds a dosage to the nearest 1/16384.
+_ROUNDING = 0.5 / 16384 + 3e-7
+_CACHED_CELLS = 2**16
+
+
+class Plink(Genotypes):
+    def __init__(
+        self, files: Sequence[Path], read_info: bool, chromosomes: Collection[str] = ()
+    ) -> None:
+        """`files` hold genotypes, variants and samples; the genes lie on `chromosomes`."""
+        self.source, self._files = str(files[0]), [file.absolute() for file in files]
+        self._variants = VariantFile(files[1], read_info)
+        self.samples = read_samples(files[2])
+        self.total = self._variants.n_alleles()
+        # PLINK 1 numbers the human sex chromosomes; other species use those numbers themselves.
+        own = {span.chrom for piece in self._variants.pieces for span in piece.spans}
+        is_human = "X" not in own and not set(_HUMAN_CODES).intersection(chromosomes)
+        self._codes = _HUMAN_CODES if is_human and own.intersection(_HUMAN_CODES) else {}
+        with self._open(np.arange(1)) as reader:
+            reader.read_dosages(self._variants.n_rows - 1, np.empty(1, np.float32))
+
+    def identity(self) -> Sequence[Path]:
+        return self._files
+
+    def stream(self, columns: Integers) -> Iterator[Block]:
+        size = max(BLOCK_CELLS // len(columns), 1)
+        with self._open(columns) as reader:
+            for variants in self._variants.read(self._variants.pieces):
+                for first in range(0, len(variants), size):
+                    part = self._renamed(variants.iloc[first : first + size])
+                    yield _block(reader, part, columns)
+
+    def read(self, region: Region, columns: Integers) -> Block:
+        def overlaps(span: Region) -> bool:
+            chrom = self._codes.get(span.chrom, span.chrom)
+            return chrom == region.chrom and span.start <= region.end and span.end >= region.start
+
+        pieces = [piece for piece in self._variants.pieces if any(map(overlaps, piece.spans))]
+        if not pieces:
+            return Block.join([], len(columns))
+        variants = self._renamed(pd.concat(self._variants.read(pieces)))
+        with self._open(columns) as reader:
+            return _block(reader, variants[region.holds(variants)], columns)
+
+    def _renamed(self, variants: pd.DataFrame) -> pd.DataFrame:
+        return variants.replace({"chrom": self._codes}) if self._codes else variants
+
+    @contextlib.contextmanager
+    def _open(self, columns: Integers) -> Iterator[Any]:
+        try:
+            with pgenlib.PgenReader(
+                os.fsencode(self._files[0]),
+                raw_sample_ct=len(self.samples),
+                variant_ct=self._variants.n_rows,
+                sample_subset=np.sort(columns).astype(np.uint32),
+                allele_idx_offsets=self._variants.allele_offsets(),
+            ) as reader:
+                yield reader
+        except RuntimeError as error:
+            cause = error.args[0].decode() if isinstance(error.args[0], bytes) else error
+            raise ValueError(
+                f"{self.source} is damaged or cut short, or does not go with the "
+                f"{self._variants.n_rows:,} variants of {self._files[1].name} and the "
+                f"{len(self.samples):,} samples of {self._files[2].name}; write the three files "
+                f"again with PLINK ({str(cause).strip()})"
+            ) from None
+
+
+def _block(reader: Any, variants: pd.DataFrame, columns: Integers) -> Block:
+    rows, alleles = variants["row"].to_numpy(np.uint32), variants["allele"].to_numpy()
+    dosages = np.empty((len(rows), len(columns)), np.float32)
+    order = np.argsort(np.argsort(columns))
+    in_order = (np.diff(columns) > 0).all()
+    size = max(_CACHED_CELLS // len(columns), 1)
+    for first in range(0, len(rows), size):
+        part = dosages[first : first + size]
+        reader.read_dosages_list(rows[first : first + size].copy(), part)
+        for i in np.flatnonzero(alleles[first : first + size] > 1):
+            reader.read_dosages(rows[first + i], part[i], alleles[first + i])
+        if part.min() < 0:
+            part[part < 0] = np.nan
+        _restore_decimals(part)
+        if not in_order:
+            part[:] = part.take(order, axis=1)
+    variants = variants.drop(columns=["row", "allele"]).assign(field="PLINK")
+    return Block(variants.reset_index(drop=True), dosages)
+
+
+def _restore_decimals(dosages: Dosages) -> None:
+    """Undo PLINK's rounding of variants with three decimals, so that they equal their VCF's."""
+    if (np.abs(np.rint(dosages) - dosages) > 0).any():
+        decimals = np.rint(dosages * 1000) / np.float32(1000)
+        fits = ~(np.abs(decimals - dosages) > _ROUNDING).any(axis=1, keepdims=True)
+        np.copyto(dosages, decimals, where=fits)

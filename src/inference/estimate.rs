@@ -1,0 +1,85 @@
+//! The last stage of a fit: solve the chosen model, take the supervised step, and measure the error.
+
+use ndarray::{Array2, ArrayRef2};
+
+use crate::factors::Design;
+use crate::inference::effects::{Uncertainty, effects, uncertainty};
+use crate::inference::resample::Original;
+use crate::numeric::error::Result;
+use crate::numeric::parallel::Context;
+use crate::solver::Sample;
+use crate::solver::joint::{Joint, Problem, Supervision};
+use crate::solver::model::{Model, Solution, Solved};
+use crate::solver::newton::{Limits, Maximum};
+
+/// Leaving out a small group moves the directions so little that a step or two finds them.
+const JACKKNIFE: Limits = Limits { tolerance: 0.05, steps: 4 };
+
+pub struct Plan<'a> {
+    pub model: &'a Model,
+    pub start: &'a ArrayRef2<f64>,
+    pub limits: Limits,
+    pub supervision: Supervision,
+    /// Each sample's jackknife group, for the models that have no likelihood.
+    pub groups: &'a [usize],
+    pub inflation: f64,
+}
+
+pub struct Estimate {
+    pub fit: Joint,
+    pub effects: Array2<f64>,
+    pub uncertainty: Uncertainty,
+    /// Of the curves, for the adjusted model.
+    pub coefficients: Option<Array2<f64>>,
+    /// False if the supervised step did not settle; the fit is then the unsupervised one.
+    pub settled: bool,
+    /// The seconds spent on `uncertainty`.
+    pub inference_time: f64,
+}
+
+pub fn estimate(
+    design: &Design,
+    loadings: &ArrayRef2<f64>,
+    sample: Sample,
+    plan: &Plan,
+    context: Context,
+) -> Result<Maximum<Estimate>> {
+    let top = plan.model.solve(sample, plan.start, plan.limits, context)?;
+    let Solution { chart, solved } = &top.point;
+    let problem = Problem { design, factors: &sample.factors.t(), loadings, chart };
+    let clock = std::time::Instant::now();
+    let (parts, inverse_curvature) = match solved {
+        Some(solved) => solved.influence(chart, context).map(|x| (x.parts, x.inverse_curvature))?,
+        None => {
+            let indices = chart.indices(&sample.factors);
+            let original = Original {
+                model: plan.model,
+                response: sample.response,
+                indices: &indices,
+                limits: JACKKNIFE,
+            };
+            (
+                original.jackknife(&sample.factors, chart, plan.groups, context)?,
+                Array2::zeros((0, 0)),
+            )
+        }
+    };
+    let first = clock.elapsed();
+    let joint = match solved {
+        Some(solved) if plan.supervision.strength > 0.0 => {
+            problem.supervised(solved, &inverse_curvature, plan.supervision, context)?
+        }
+        _ => Some(problem.unsupervised()),
+    };
+    let settled = joint.is_some();
+    let fit = joint.unwrap_or_else(|| problem.unsupervised());
+    let clock = std::time::Instant::now();
+    let uncertainty = uncertainty(design, &fit, &parts, plan.inflation, context)?;
+    let inference_time = (first + clock.elapsed()).as_secs_f64();
+    let coefficients = match solved {
+        Some(Solved::Adjusted(_, coefficients)) => Some(coefficients.clone()),
+        _ => None,
+    };
+    let effects = effects(&fit.loadings, &fit.directions);
+    Ok(top.map(|_| Estimate { fit, effects, uncertainty, coefficients, settled, inference_time }))
+}

@@ -1,0 +1,138 @@
+//! Small dense linear algebra on `ndarray` arrays, through faer and on one thread.
+
+use faer::linalg::matmul::matmul;
+use faer::linalg::solvers::{Llt, Solve};
+use faer::{Accum, MatMut, MatRef, Par, Side};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, s};
+
+use crate::numeric::error::{Error, Result};
+
+pub fn as_faer(a: &ArrayRef2<f64>) -> MatRef<'_, f64> {
+    let strides = a.strides();
+    // SAFETY: the pointer, shape and strides are those of a live borrow of `a`.
+    unsafe { MatRef::from_raw_parts(a.as_ptr(), a.nrows(), a.ncols(), strides[0], strides[1]) }
+}
+
+pub fn as_faer_mut(a: &mut ArrayRef2<f64>) -> MatMut<'_, f64> {
+    let ((rows, columns), down, across) = (a.dim(), a.strides()[0], a.strides()[1]);
+    // SAFETY: the pointer, shape and strides are those of a live, unique borrow of `a`.
+    unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), rows, columns, down, across) }
+}
+
+fn to_array(a: MatRef<f64>) -> Array2<f64> {
+    Array2::from_shape_fn(a.shape(), |(i, j)| a[(i, j)])
+}
+
+/// `out += scale · a b`.
+pub fn add_product(out: &mut ArrayRef2<f64>, scale: f64, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) {
+    matmul(as_faer_mut(out), Accum::Add, as_faer(a), as_faer(b), scale, Par::Seq);
+}
+
+/// `a b`, in row-major order.
+pub fn product(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.nrows(), b.ncols()));
+    add_product(&mut out, 1.0, a, b);
+    out
+}
+
+/// Eigenvalues in decreasing order, and the eigenvectors as columns.
+pub fn symmetric_eigen(a: &ArrayRef2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    let failed = || Error::Numerical("a symmetric eigenproblem could not be solved".into());
+    if a.is_empty() {
+        return Ok((Array1::zeros(0), Array2::zeros((0, 0))));
+    }
+    if !a.iter().all(|x| x.is_finite()) {
+        return Err(failed());
+    }
+    // faer's tolerances are absolute.
+    let size = a.fold(f64::MIN_POSITIVE, |size, x| size.max(x.abs()));
+    let unit = a.mapv(|x| x / size);
+    let eigen = as_faer(&unit).self_adjoint_eigen(Side::Lower).map_err(|_| failed())?;
+    let values = eigen.S().column_vector().iter().rev().map(|x| x * size).collect();
+    Ok((values, to_array(eigen.U().reverse_cols())))
+}
+
+/// The symmetric matrix `a` with `f` applied to each eigenvalue.
+pub fn map_eigenvalues(a: &ArrayRef2<f64>, f: impl Fn(f64) -> f64) -> Result<Array2<f64>> {
+    let (values, vectors) = symmetric_eigen(a)?;
+    Ok(product(&(&vectors * &values.mapv(f)), &vectors.t()))
+}
+
+/// The matrix with orthonormal columns that is nearest to `a`.
+pub fn orthonormalize(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
+    let gram = product(&a.t(), a);
+    Ok(product(a, &map_eigenvalues(&gram, |x| x.sqrt().recip())?))
+}
+
+/// An orthonormal basis of all that is orthogonal to the orthonormal columns of `a`.
+pub fn complement(a: &ArrayRef2<f64>) -> Array2<f64> {
+    let (rows, columns) = a.dim();
+    let mut vectors = a.to_owned();
+    let mut basis = Array2::<f64>::eye(rows);
+    for k in 0..columns {
+        let mut mirror = vectors.column(k).to_owned();
+        mirror[k] += 1f64.copysign(mirror[k]);
+        let scaled = (&mirror * (2.0 / mirror.dot(&mirror))).insert_axis(Axis(0));
+        let mirror = mirror.insert_axis(Axis(1));
+        let (left, right) = (product(&scaled, &vectors), product(&basis, &mirror));
+        add_product(&mut vectors, -1.0, &mirror, &left);
+        add_product(&mut basis, -1.0, &right, &scaled);
+    }
+    basis.slice(s![.., columns..]).to_owned()
+}
+
+/// The Cholesky factorisation of a positive definite matrix.
+pub struct Cholesky(Llt<f64>);
+
+impl Cholesky {
+    /// `None` if `a` is not positive definite.
+    pub fn new(a: &ArrayRef2<f64>) -> Option<Self> {
+        as_faer(a).llt(Side::Lower).ok().map(Self)
+    }
+
+    pub fn solve(&self, b: &ArrayRef2<f64>) -> Array2<f64> {
+        let mut x = b.to_owned();
+        self.0.solve_in_place(as_faer_mut(&mut x));
+        x
+    }
+
+    pub fn solve_vector(&self, b: &ArrayRef1<f64>) -> Array1<f64> {
+        self.solve(&b.view().insert_axis(Axis(1))).remove_axis(Axis(1))
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        2.0 * self.0.L().diagonal().column_vector().iter().map(|x| x.ln()).sum::<f64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example(rows: usize, columns: usize) -> Array2<f64> {
+        Array2::from_shape_fn((rows, columns), |(i, j)| {
+            ((3 * i * i + 7 * j * j + i * j) as f64).sin()
+        })
+    }
+
+    fn assert_close(a: &Array2<f64>, b: &Array2<f64>) {
+        assert!((a - b).iter().all(|x| x.abs() < 1e-10), "{a} against {b}");
+    }
+
+    #[test]
+    fn a_basis_and_its_complement_fill_the_space() {
+        let basis = orthonormalize(&example(7, 3)).unwrap();
+        let rest = complement(&basis);
+        assert_close(&(basis.dot(&basis.t()) + rest.dot(&rest.t())), &Array2::eye(7));
+    }
+
+    #[test]
+    fn cholesky_and_eigen_agree() {
+        let a = product(&example(9, 5).t(), &example(9, 5));
+        let cholesky = Cholesky::new(&a).unwrap();
+        assert_close(&cholesky.solve(&Array2::eye(5)), &map_eigenvalues(&a, f64::recip).unwrap());
+        let values = symmetric_eigen(&a).unwrap().0;
+        assert!((values.ln().sum() - cholesky.log_determinant()).abs() < 1e-10);
+        assert!(Cholesky::new(&-a).is_none());
+    }
+}

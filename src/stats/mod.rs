@@ -1,0 +1,3 @@
+//! Statistics that know nothing of factors or genes.
+
+pub mod clusters;

@@ -1,0 +1,145 @@
+"""The gene tests and the eGene models: right against NumPy, level under the null, and power."""
+
+import numpy as np
+import pytest
+from eqtl.study import Study, linked_genotypes
+from scipy import stats
+
+import factorindex as fi
+from factorindex.eqtl._analyses import index_model as models
+
+LEVELS = np.array([0.05, 0.01])
+
+
+def many_genes(folder, n_genes, n=120, covariates=10):
+    """Genes among rare and common variants; the caller fills in their expression."""
+    random = np.random.default_rng(5)
+    study = Study(folder, n=n, p=1500, n_genes=n_genes, spacing=2000)
+    study.dosages = linked_genotypes(random, n, 1500, rarest=0.01)
+    for k in range(covariates - 2):
+        study.covariates.loc[f"c{k}"] = random.standard_normal(n)
+    return study, random.standard_normal((n_genes, n))
+
+
+def assert_level(pvalues, least=0.6):
+    pvalues = pvalues.dropna().to_numpy()
+    rates = (pvalues[:, None] <= LEVELS).mean(axis=0)
+    assert (rates <= LEVELS + 3 * np.sqrt(LEVELS / len(pvalues))).all(), rates
+    assert rates[0] >= least * LEVELS[0], rates
+
+
+def test_the_parts_of_the_gene_test_match_plain_numpy(tmp_path):
+    study = Study(tmp_path, p=45, n_genes=2, spacing=6000)
+    study.expression[0] -= 1.5 * study.dosages[study.causal[0]]
+    genes = study.scan().genes
+    known = np.linalg.qr(np.column_stack([np.ones(80), study.covariates.T]))[0]
+
+    def adjusted(rows):
+        rows = rows - rows @ known @ known.T
+        return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+    def scores(values):
+        return stats.norm.ppf(stats.rankdata(values) / 81)
+
+    null = adjusted(np.random.default_rng(0).standard_normal((100_000, 80)))
+    for k, gene in genes.iterrows():
+        r = adjusted(scores(adjusted(scores(study.expression[k]))))
+        distance = np.abs(study.sites["pos"] - gene["phenotype_end"]).to_numpy()
+        for name, width in [("pval_20kb", 2e4), ("pval_100kb", 1e5), ("pval_window", 1e6)]:
+            _, roots, factors = np.linalg.svd(adjusted(study.dosages[distance <= width]), False)
+            expected = ((null @ factors.T) ** 2 @ roots >= (factors @ r) ** 2 @ roots).mean()
+            assert gene[name] == pytest.approx(expected, rel=0.08, abs=3e-4)
+        correlations = adjusted(study.dosages) @ r
+        single = stats.beta.sf(correlations**2, 0.5, 38).clip(max=0.99)
+        total = np.average(stats.cauchy.isf(single), weights=1 / (1 + distance / 2e4))
+        assert gene["pval_variants"] == pytest.approx(stats.cauchy.sf(total), rel=0.01)
+
+
+@pytest.mark.parametrize("shape", ["normal", "skewed", "zeros", "binary"])
+def test_the_gene_test_holds_its_level(tmp_path, shape):
+    study, noise = many_genes(tmp_path, 1500)
+    values = noise + 0.5 * study.covariates.loc["age"].to_numpy()
+    shapes = {"normal": values, "skewed": np.exp(values), "binary": 1.0 * (noise > 1)}
+    study.expression = shapes.get(shape, np.exp(noise) * (noise > 1.28))
+    genes = study.scan(window=150_000, n_threads=2).genes
+    is_tied = shape in ("zeros", "binary")
+    assert genes["calibration"].eq("permutation" if is_tied else "analytic").all()
+    assert genes["pval_spread"].isna().all() == is_tied
+    assert_level(genes["pval_gene"])
+
+
+@pytest.mark.parametrize("scale", ["normal", "skewed", "log"])
+def test_a_shift_of_the_mean_is_no_change_of_spread(tmp_path, scale):
+    study, noise = many_genes(tmp_path, 1000, n=200)
+    shift = 1.5 * study.dosages[study.causal]
+    scales = {"normal": noise + shift, "skewed": np.exp(0.7 * noise) + shift}
+    study.expression = scales.get(scale, np.exp(noise + shift))
+    assert_level(study.scan(window=150_000, n_threads=2).genes["pval_spread"], least=0)
+
+
+def test_a_change_of_spread_is_found(tmp_path):
+    study = Study(tmp_path, n=400, n_genes=6)
+    noise = np.random.default_rng(1).standard_normal((6, 400))
+    study.expression = noise * np.exp(0.6 * study.dosages[study.causal])
+    assert (study.scan().genes["qval_spread"] < 0.01).all()
+
+
+def test_a_strong_signal_in_a_tied_gene_passes_the_reach_of_counting(tmp_path):
+    study = Study(tmp_path, n=300)
+    study.expression = study.expression.clip(np.quantile(study.expression, 0.7, axis=1)[:, None])
+    genes = study.scan().genes
+    assert (genes["pval_gene"][::2] < 1e-5).all() and (genes["pval_gene"][1::2] > 1e-3).all()
+
+
+def test_a_lone_distant_signal_is_found_and_fitted_where_it_is(tmp_path):
+    study = Study(tmp_path, n=300, p=300, n_genes=1)
+    study.expression[0] += 1.5 * study.dosages[280] - 2 * study.dosages[150]
+    result = study.scan(models=True)
+    gene = result.genes.iloc[0]
+    assert gene["variant_id"] == "rs280" and gene["pval_gene"] < 1e-6
+    assert (gene["model_start"], gene["model_end"]) == (830_000, 870_000)
+    assert result.effects["pos"].between(830_000, 870_000).all()
+
+
+def test_an_egenes_model_is_that_of_fit(tmp_path):
+    study = Study(tmp_path, n=200)
+    result = study.scan(models=True)
+    assert result.genes["model"].notna().tolist() == (result.genes["qval"] <= 0.05).tolist()
+    gene, effects = result.genes.iloc[0], result.effects.query("phenotype_id == 'g0'")
+    inside = study.sites["pos"].between(gene["model_start"], gene["model_end"])
+    y = stats.norm.ppf(stats.rankdata(study.expression[0]) / 201)
+    sizes = {"n_factors": gene["n_factors"], "n_indices": gene["n_indices"]}
+    fit = fi.fit(study.dosages[inside].T, y, covariates=study.covariates.T, scale=True, **sizes)
+    assert effects["variant_id"].tolist() == study.sites["variant_id"][inside].tolist()
+    np.testing.assert_allclose(effects["effect"], fit.effects[:, 0], 1e-4, 1e-6)
+    np.testing.assert_allclose(effects["effect_se"], fit.effects_se[:, 0], 1e-4)
+    expected = np.clip(2 * fit.pvalues, gene["pval_gene"], 1)
+    np.testing.assert_allclose(np.log(effects["pval"]), np.log(expected), 1e-3, 1e-3)
+
+
+def test_copies_share_their_effect_as_they_do_in_fit(tmp_path):
+    study = Study(tmp_path, n=200, n_genes=1, spacing=500)
+    study.dosages[1::3] = study.dosages[::3]
+    result = study.scan(models=True)
+    y = stats.norm.ppf(stats.rankdata(study.expression[0]) / 201)
+    sizes = {"n_factors": result.genes["n_factors"][0], "n_indices": 1}
+    fit = fi.fit(study.dosages.T, y, covariates=study.covariates.T, scale=True, **sizes)
+    gaps = (result.effects["effect"] - fit.effects[:, 0]) / fit.effects_se[:, 0]
+    assert gaps.abs().max() < 1e-3
+    np.testing.assert_allclose(result.effects["effect_se"], fit.effects_se[:, 0], 1e-3)
+
+
+def test_variants_of_null_genes_are_not_found_by_the_choice_of_window(tmp_path):
+    study, study.expression = many_genes(tmp_path, 200)
+    effects = study.scan(window=150_000, fdr=1, models=True, n_threads=2).effects
+    assert (effects.groupby("phenotype_id")["pval"].min() <= 0.05).mean() <= 0.06
+
+
+def test_a_fit_that_fails_does_not_end_the_run(study, monkeypatch, log):
+    def fail(*_):
+        raise ArithmeticError("no solution")
+
+    monkeypatch.setattr(models, "fit_response", fail)
+    result = study.scan(models=True)
+    assert result.genes["model"][0] == "failed: no solution" and result.effects.empty
+    assert result.genes["status"].eq("ok").all() and "2 models are not ok" in log.text
