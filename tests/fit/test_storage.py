@@ -16,7 +16,7 @@ from models.write import answers
 
 import factorindex as fi
 from factorindex._fit.options import METHODS
-from factorindex._fit.storage.file import VERSION
+from factorindex._fit.storage.record import VERSION
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -134,20 +134,35 @@ def test_other_files_are_refused(fit, path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda tree: tree.pop("effects"), "effects is missing"),
+        (lambda tree: tree["estimates"].pop("effects"), "effects is missing"),
         (lambda tree: tree.update(extra=1), "extra is unknown"),
-        (lambda tree: tree.update(converged="yes"), "converged has the wrong type"),
+        (lambda tree: tree["estimates"].update(converged="yes"), "converged has the wrong type"),
         (lambda tree: tree.update(choices=None), "choices has the wrong type"),
-        (lambda tree: tree.update(feature_names=[1] * 7), "feature_names has the wrong type"),
-        (lambda tree: tree.update(feature_names=["a"]), r"feature_names has shape \(1,\)"),
-        (lambda tree: tree.update(effects=[1.0]), "effects is not an array"),
-        (lambda tree: tree["effects"].update(shape=[10**12, 10**12]), "effects is not an array"),
-        (lambda tree: tree["effects"].update(shape=[-1, 1]), "effects is not an array"),
-        (lambda tree: tree["effects"].update(shape=[7]), "not a matrix"),
-        (lambda tree: tree["loadings"].update(shape=[2, 7]), r"\(2, 7\), not \(7, 2\)"),
-        (lambda tree: tree["_link"]["values"].update(shape=[79]), r"\(79,\), not \(80,\)"),
-        (lambda tree: tree["_link"]["curves"].update(segments=10**9), "coefficients has shape"),
-        (lambda tree: tree["_projection"]["x"]["mean"].update(shape=[6]), "mean has shape"),
+        (
+            lambda tree: tree["estimates"].update(feature_names=[1] * 7),
+            "feature_names has the wrong type",
+        ),
+        (
+            lambda tree: tree["estimates"].update(feature_names=["a"]),
+            r"feature_names has shape \(1,\)",
+        ),
+        (lambda tree: tree["estimates"].update(effects=[1.0]), "effects is not an array"),
+        (
+            lambda tree: tree["estimates"]["effects"].update(shape=[10**12, 10**12]),
+            "effects is not an array",
+        ),
+        (
+            lambda tree: tree["estimates"]["effects"].update(shape=[-1, 1]),
+            "effects is not an array",
+        ),
+        (lambda tree: tree["estimates"]["effects"].update(shape=[7]), "has 1 dimensions, not 2"),
+        (
+            lambda tree: tree["estimates"]["loadings"].update(shape=[2, 7]),
+            r"\(2, 7\), not \(7, 2\)",
+        ),
+        (lambda tree: tree["training"]["values"].update(shape=[79]), r"\(79,\), not \(80,\)"),
+        (lambda tree: tree["link"]["curves"].update(segments=10**9), "coefficients has shape"),
+        (lambda tree: tree["projection"]["x"]["mean"].update(shape=[6]), "mean has shape"),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(path, change, message):

@@ -18,7 +18,7 @@ _MEND_MISSING = "fill in such values or drop their rows"
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LabelledArray:
     """An argument as a 2-D array of real numbers, in its own type and with its labels."""
 
     name: str
@@ -51,7 +51,7 @@ class Table:
                     f"{self.name} contains {what} at {self.place(row, column)}; {_MEND_MISSING}"
                 ) from None
 
-    def aligned(self, n: int, rows: RowLabels | None) -> "Table":
+    def aligned(self, n: int, rows: RowLabels | None) -> "LabelledArray":
         """Return the table in the order of X, which has `n` rows with the labels `rows`."""
         order = row_order(self.rows, rows, self.name)
         if len(self.values) != n:
@@ -59,10 +59,14 @@ class Table:
                 f"{self.name} has {len(self.values)} rows but X has {n}; "
                 "give one row for each sample in both"
             )
-        return self if order is None else Table(self.name, self.values[order], self.names, rows)
+        return (
+            self
+            if order is None
+            else LabelledArray(self.name, self.values[order], self.names, rows)
+        )
 
 
-def as_table(data: Any, name: str, *, allow_vector: bool = False) -> Table:
+def as_table(data: Any, name: str, *, allow_vector: bool = False) -> LabelledArray:
     """Check the type and shape of a matrix. NaN and infinity are left for the first pass."""
     if data is None:
         raise TypeError(f"{name} is None; pass an array or a data frame of numbers")
@@ -82,13 +86,13 @@ def as_table(data: Any, name: str, *, allow_vector: bool = False) -> Table:
             f"{name} has shape {values.shape}, above the limits of {MAX_LENGTH:,} rows or columns "
             f"and {MAX_VALUES:,} values; pass a part of it"
         )
-    table = Table(name, values, column_names(data), row_labels(data))
+    table = LabelledArray(name, values, column_names(data), row_labels(data))
     if type(data) is not np.ndarray and (mask := _mask(data)) is not None:
         place = table.place(*map(int, np.argwhere(mask.reshape(values.shape))[0]))
         raise ValueError(f"{name} has a masked value at {place}; {_MEND_MISSING}")
     if values.dtype.kind in "biuf":
         return table
-    return Table(name, _from_objects(table), table.names, table.rows)
+    return LabelledArray(name, _from_objects(table), table.names, table.rows)
 
 
 def is_readable(values: NDArray[Any]) -> bool:
@@ -213,7 +217,7 @@ def _mask(data: Any) -> NDArray[np.bool_] | None:
     return None
 
 
-def _from_objects(table: Table) -> Floats:
+def _from_objects(table: LabelledArray) -> Floats:
     name, values = table.name, table.values
     if values.dtype.kind == "c":
         raise ValueError(f"{name} is complex; pass its real and imaginary parts as real columns")

@@ -1,11 +1,11 @@
 """Names of columns and labels of rows, read from pandas and Polars without importing either."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from factorindex._base.messages import some
 from factorindex._base.types import Integers
 
 Names: TypeAlias = tuple[str, ...]
@@ -43,20 +43,20 @@ def row_order(labels: RowLabels | None, wanted: RowLabels | None, name: str) -> 
         if not index.is_unique:
             raise ValueError(
                 f"the row labels of {name} differ from those of X, and cannot be matched because "
-                f"{owner} repeats {_some(index[index.duplicated()].unique().tolist())}; "
+                f"{owner} repeats {some(index[index.duplicated()].unique().tolist())}; "
                 f"make the labels unique, {by_position}"
             )
     ours, theirs = wanted.tolist(), labels.tolist()
     places = {label: place for place, label in enumerate(theirs)}
     if missing := [label for label in ours if label not in places]:
         raise ValueError(
-            f"{name} has no row labelled {_some(missing)}, which X has; "
+            f"{name} has no row labelled {some(missing)}, which X has; "
             f"give both the same labels, {by_position}"
         )
     if len(theirs) > len(ours):
         extra = labels[~labels.isin(wanted)].tolist()
         raise ValueError(
-            f"{name} has rows that X lacks, labelled {_some(extra)}; pass {name}.loc[X.index]"
+            f"{name} has rows that X lacks, labelled {some(extra)}; pass {name}.loc[X.index]"
         )
     return np.array([places[label] for label in ours], dtype=np.int64)
 
@@ -69,17 +69,12 @@ def column_order(names: Names | None, wanted: Names | None, name: str) -> Intege
     counts = Counter(names)
     if missing := [column for column in wanted if column not in counts]:
         raise ValueError(
-            f"{name} lacks columns that the fit used: {_some(missing)}; add them, {by_position}"
+            f"{name} lacks columns that the fit used: {some(missing)}; add them, {by_position}"
         )
     if repeated := [c for c, count in Counter(wanted).items() if count > 1 or counts[c] > 1]:
         raise ValueError(
-            f"the columns of {name} cannot be matched by name, because {_some(repeated)} is "
+            f"the columns of {name} cannot be matched by name, because {some(repeated)} is "
             f"repeated; give the columns as in the fit, {by_position}"
         )
     places = {column: place for place, column in enumerate(names)}
     return np.array([places[column] for column in wanted], dtype=np.int64)
-
-
-def _some(labels: Sequence[object]) -> str:
-    shown = ", ".join(map(repr, labels[:3]))
-    return shown if len(labels) <= 3 else f"{shown} and {len(labels) - 3} more"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from factorindex import _core
 from factorindex._base.checks import (
-    Table,
+    LabelledArray,
     as_table,
     check_flag,
     check_response,
@@ -100,7 +100,7 @@ def design_on_basis(x: Floats, basis: Floats, min_samples: int) -> Design:
 
 
 def _measure(
-    x: Table, basis: Floats, to_basis: LinearMap | None, scaled: bool, threads: int
+    x: LabelledArray, basis: Floats, to_basis: LinearMap | None, scaled: bool, threads: int
 ) -> Design:
     values = readable(x.values)
     try:
@@ -114,7 +114,7 @@ def _measure(
     return Design(values, *columns, scaled, basis, explained, to_basis, x.names, x.rows)
 
 
-def _covariate_basis(z: Table, threads: int) -> tuple[Floats, LinearMap | None]:
+def _covariate_basis(z: LabelledArray, threads: int) -> tuple[Floats, LinearMap | None]:
     """All the factors of the scaled covariates span them, whatever their units and rank."""
     n, count = z.values.shape
     if count == 0:

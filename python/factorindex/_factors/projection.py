@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from factorindex import _core
-from factorindex._base.checks import Table, as_table, is_readable, readable
+from factorindex._base.checks import LabelledArray, as_table, is_readable, readable
 from factorindex._base.labels import Names, column_order
 from factorindex._base.types import Floats
 
@@ -20,7 +20,7 @@ class LinearMap:
     remainder: Floats
     weights: Floats
 
-    def apply(self, table: Table, threads: int) -> Floats:
+    def apply(self, table: LabelledArray, threads: int) -> Floats:
         values, terms = table.values, (self.mean, self.remainder, self.weights)
         order = column_order(table.names, self.names, table.name)
         if order is None and values.shape[1] != len(self.mean):
@@ -39,7 +39,7 @@ class LinearMap:
             if order is not None:
                 # Columns that the fit did not use may hold anything.
                 values = np.where(np.isin(np.arange(values.shape[1]), order), values, 0)
-            Table(table.name, values, table.names, table.rows).require_finite()
+            LabelledArray(table.name, values, table.names, table.rows).require_finite()
             row = np.argwhere(~np.isfinite(out))[0, 0]
             raise ValueError(f"row {row} of {table.name} is too large to use; check its units")
         return out

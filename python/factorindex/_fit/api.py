@@ -15,6 +15,7 @@ from factorindex._factors.analysis import FactorAnalysis, FactorCount, analyse
 from factorindex._factors.design import Design, make_design
 from factorindex._fit.association import association_pvalue
 from factorindex._fit.bandwidths import Bandwidth
+from factorindex._fit.index_model import Choices, Training
 from factorindex._fit.options import (
     MIN_SAMPLES,
     MOMENT_METHODS,
@@ -25,7 +26,7 @@ from factorindex._fit.options import (
     check_options,
 )
 from factorindex._fit.prediction.link import make_link
-from factorindex._fit.result import Choices, Fit
+from factorindex._fit.result import Fit
 from factorindex._fit.search import Draft, Search
 from factorindex._stats.ranks import Response, prepare
 
@@ -183,6 +184,9 @@ def fit_response(
             n_covariates=c,
         ),
         feature_names=design.names,
+        _training=Training(
+            found["indices"], signs, response.centre, response.unit, response.values
+        ),
         _projection=design.projection(effects, covariates_part),
         _link=make_link(found["indices"], signs, response, draft, model.curves, pvalue, threads),
         _model=model,

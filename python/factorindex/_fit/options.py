@@ -28,6 +28,8 @@ class Options:
     bandwidth: str | bandwidths.Bandwidths
     supervision: float | None
     n_slices: int
+    # The most indices that "auto" may choose.
+    max_indices: int = MAX_INDICES
     path: str = "cheaper"
 
     @property

@@ -1,69 +1,29 @@
 """The result of a fit."""
 
-import dataclasses
-import math
 import numbers
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from factorindex._base.checks import check_vector
 from factorindex._base.labels import row_labels
-from factorindex._base.records import Model
 from factorindex._base.threads import thread_count
-from factorindex._base.types import Floats, Integers, Seed
-from factorindex._factors.projection import Projection
-from factorindex._fit.bandwidths import BandwidthSearch
+from factorindex._base.types import Floats, Seed
 from factorindex._fit.bootstrap import Bootstrap, resample
+from factorindex._fit.index_model import Choices as Choices
+from factorindex._fit.index_model import IndexModel
 from factorindex._fit.prediction.link import Link
-from factorindex._fit.search import Candidate
+from factorindex._fit.storage.convert import from_record, to_record
 from factorindex._fit.storage.file import PathLike, write
+from factorindex._fit.storage.migrations import from_pickle, to_pickle
 from factorindex._fit.summary import Summary, summarize
 from factorindex._fit.table import Columns, effects_table
-from factorindex._stats.pvalues import check_level, significant
-
-
-@dataclass(frozen=True, eq=False)
-class Choices:
-    """What a fit chose, and the criteria behind each choice.
-
-    Attributes
-    ----------
-    factor_rule, spectrum, total_variance, factor_criterion
-        `FactorAnalysis.rule`, `.spectrum`, `.total_variance` and `.criterion`, which chose q.
-    candidates : tuple of Candidate
-        The numbers of indices and the densities compared, with their criteria.
-    density : str
-        "ranks" or "adjusted"; see `Candidate`.
-    bandwidths : tuple of float
-        Those that the directions were solved with: one for each index and then the response's, or
-        that of the errors alone for "adjusted". The moment methods have none.
-    bandwidth_search : BandwidthSearch or None
-        The cross-validation of the density, if there was one.
-    supervision : float
-        The strength of the supervised step; 0 if there was none.
-    scale : bool
-    n_covariates : int
-        The rank of the covariates.
-    """
-
-    factor_rule: str
-    spectrum: Floats
-    total_variance: float
-    factor_criterion: Floats
-    candidates: tuple[Candidate, ...]
-    density: str
-    bandwidths: tuple[float, ...]
-    bandwidth_search: BandwidthSearch | None
-    supervision: float
-    scale: bool
-    n_covariates: int
+from factorindex._stats.pvalues import check_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(IndexModel):
     """A fitted model. It keeps no reference to X.
 
     Attributes
@@ -94,77 +54,14 @@ class Fit:
     feature_names : tuple of str, or None
     """
 
-    method: str
-    factors: Floats
-    loadings: Floats
-    directions: Floats
-    directions_cov: Floats
-    effects: Floats
-    effects_se: Floats
-    pvalues: Floats
-    df: float
-    association_pvalue: float
-    log_likelihood: float
-    converged: bool
-    n_iterations: int
-    choices: Choices
-    feature_names: tuple[str, ...] | None
-    _projection: Projection
     _link: Link
-    _model: Model
 
-    def __post_init__(self) -> None:
-        _freeze(self)
+    def __getstate__(self) -> dict[str, Any]:
+        return to_pickle(to_record(self, self._link))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        _freeze(self)
-
-    @property
-    def n_samples(self) -> int:
-        return len(self.factors)
-
-    @property
-    def n_factors(self) -> int:
-        return int(self.directions.shape[0])
-
-    @property
-    def n_indices(self) -> int:
-        return int(self.directions.shape[1])
-
-    @property
-    def indices(self) -> Floats:
-        """The (n, d) indices of the training samples, as `transform` gives them."""
-        return self._link.indices.T * self._link.signs
-
-    @property
-    def response(self) -> Floats:
-        """The training y, less the covariates' part."""
-        return self._link.centre + self._link.unit * self._link.values
-
-    @property
-    def _centre(self) -> Floats:
-        return self.effects * math.sqrt(1 - self.choices.n_covariates / self.n_samples)
-
-    @property
-    def paper_directions(self) -> Floats:
-        """The same subspace in the paper's form: the identity above a free (q - d, d) block.
-
-        Its entries are huge where the first d factors have almost no effect.
-        """
-        d = self.n_indices
-        try:
-            free = np.linalg.solve(self.directions[:d].T, self.directions[d:].T).T
-        except np.linalg.LinAlgError:
-            raise ValueError(
-                f"the first {d} factors do not span the indices, so the paper's form does not "
-                "exist; use directions"
-            ) from None
-        return np.vstack([np.eye(d), free])
-
-    def transform(self, X: Any, *, covariates: Any = None, n_threads: int | None = None) -> Floats:
-        """Return the (m, d) indices of new rows."""
-        return self._projection.apply(X, covariates, thread_count(n_threads))[0]
+        self.__dict__.update(from_record(from_pickle(state)))
+        self.__post_init__()
 
     def predict(self, X: Any, *, covariates: Any = None, n_threads: int | None = None) -> Floats:
         """Return the (m,) conditional mean of y, by local-linear regression on the indices."""
@@ -193,25 +90,6 @@ class Fit:
         indices, offset = self._projection.apply(X, covariates, threads)
         values = check_vector(y, "y", len(indices), row_labels(X))
         return self._link.density(indices, values - offset, threads)
-
-    def conf_int(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the lower and upper ends of each effect's interval, both (p, d).
-
-        Removing c covariates from n samples shrinks the spread of an index, which is the unit of
-        its effects. So the intervals are centred on ``effects * sqrt(1 - c / n)``.
-        """
-        half = stdtrit(self.df, (1 + check_level(level, "level")) / 2) * self.effects_se
-        return self._centre - half, self._centre + half
-
-    def select(
-        self, alpha: float = 0.05, correction: Literal["bonferroni", "bh"] = "bonferroni"
-    ) -> Integers:
-        """Return the columns of the significant variables, in increasing order.
-
-        "bonferroni" holds the family-wise error at `alpha`, and "bh" (Benjamini and Hochberg) the
-        false discovery rate.
-        """
-        return significant(self.pvalues, alpha, correction)
 
     def bootstrap(
         self,
@@ -247,7 +125,7 @@ class Fit:
 
         The file holds each training sample's factors, indices and y, but not X.
         """
-        write(self, path)
+        write(to_record(self, self._link), path)
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", not converged"
@@ -256,11 +134,3 @@ class Fit:
             f"q = {self.n_factors}, d = {self.n_indices}, "
             f"association p = {self.association_pvalue:.2g}{state}>"
         )
-
-
-def _freeze(value: object) -> None:
-    for field in vars(value).values():
-        if isinstance(field, np.ndarray):
-            field.setflags(write=False)
-        elif dataclasses.is_dataclass(field):
-            _freeze(field)
