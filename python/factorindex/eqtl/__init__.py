@@ -1,5 +1,8 @@
 """Map cis-eQTLs from genotype and expression files, or from data frames."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from factorindex._base.extras import needs_extra
 
 with needs_extra("eqtl"):
@@ -22,3 +25,11 @@ __all__ = [
     "simulate_cohort",
     "write_cis",
 ]
+
+# These need the `plot` extra too, so they load on first use.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("plot", "report"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,9 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 from factorindex._base.extras import needs_extra
+from factorindex._base.files import whole_files
 from factorindex.eqtl import plot
 from factorindex.eqtl._outputs import files as outputs
-from factorindex.eqtl._outputs.registry import SCHEMAS, of_models
+from factorindex.eqtl._outputs.registry import all_tables
+from factorindex.eqtl._outputs.saved import SavedScan, open_scan
+from factorindex.eqtl._outputs.table import of_genes
 
 with needs_extra("plot"):
     from matplotlib.figure import Figure
@@ -45,7 +48,8 @@ _COLUMNS = {
 def write_report(prefix: str | os.PathLike[str]) -> Path:
     """Write PREFIX.report.html, and return its path. This is `factorindex report`."""
     prefix = os.fspath(prefix)
-    run, table = outputs.read_run(prefix), outputs.read_table(prefix, "genes")
+    scan = open_scan(prefix)
+    run, table = scan.record, scan.table("genes")
     genes = outputs.to_frame(table)
     genes = genes.sort_values(["pval_gene", "log10_pval_nominal"], kind="stable")
     tests = [("pval_gene", "Gene test"), ("pval_spread", "Spread test")]
@@ -56,12 +60,12 @@ def write_report(prefix: str | os.PathLike[str]) -> Path:
         figures=_pairs(_figures(genes, run["options"]["fdr"])),
         inputs=_pairs(_inputs(run)),
         tests="".join(_image(functools.partial(plot.qq, genes, key), text) for key, text in tests),
-        loci=_loci(prefix, run, table, genes) or "<p>No gene has a fitted model.</p>",
+        loci=_loci(scan, table, genes) or "<p>No gene has a fitted model.</p>",
         headings="".join(f"<th><button>{_COLUMNS[name]}</button></th>" for name in shown),
         rows="\n".join(map(_row, genes[shown].astype(object).to_numpy().tolist())),
     )
     path = Path(f"{prefix}.report.html")
-    with outputs.whole_files([path]) as (draft,):
+    with whole_files([path]) as (draft,):
         draft.write_text(page, "utf-8")
     return path
 
@@ -84,13 +88,13 @@ def _inputs(run: dict[str, Any]) -> Iterable[tuple[str, object]]:
     yield "factorindex", run["version"]
 
 
-def _loci(prefix: str, run: dict[str, Any], table: pa.Table, genes: pd.DataFrame) -> str:
+def _loci(scan: SavedScan, table: pa.Table, genes: pd.DataFrame) -> str:
     top = genes[genes["n_factors"].notna()].head(_PLOTTED_GENES)
-    if top.empty or not run["options"]["models"]:
+    if top.empty or not scan.has("effects"):
         return ""
     wanted = table.take(top.index.to_numpy())
-    pieces = [of_models(piece, wanted) for piece in outputs.read_pieces(prefix, "effects")]
-    effects = outputs.to_frame(pa.concat_tables([SCHEMAS["effects"].empty_table(), *pieces]))
+    pieces = of_genes(scan.pieces("effects"), wanted)
+    effects = outputs.to_frame(all_tables()["effects"].whole(pieces))
     return "".join(
         _image(functools.partial(plot.locus, effects, name, top), f"{name}, q-value {_text(qval)}")
         for name, qval in zip(top["phenotype_id"], top["qval"], strict=True)

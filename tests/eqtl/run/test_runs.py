@@ -13,10 +13,13 @@ from eqtl.study import Study
 from scipy import stats
 
 from factorindex import eqtl
-from factorindex.eqtl._commands import cis as run
+from factorindex.eqtl._commands import cis_job as run
 from factorindex.eqtl._commands import cli
 from factorindex.eqtl._inputs import batches
 from factorindex.eqtl._outputs import files as outputs
+from factorindex.eqtl._outputs import registry
+from factorindex.eqtl._outputs.saved import open_scan
+from factorindex.eqtl._run.checkpoints import DiskStore
 
 TABLES = ["genes", "effects", "nominal", "weights"]
 EVERYTHING = ["--nominal", "--weights", "--window", "150000"]
@@ -42,9 +45,7 @@ def cis(study, prefix, *options, kind="pgen"):
 
 def assert_same_files(study, first, second):
     for name in TABLES:
-        tables = [
-            outputs.read_table(str(study.folder / prefix), name) for prefix in (first, second)
-        ]
+        tables = [open_scan(str(study.folder / prefix)).table(name) for prefix in (first, second)]
         assert len(tables[0]) and tables[0].equals(tables[1]), name
     genes = [(study.folder / f"{prefix}.genes.tsv.gz").read_bytes() for prefix in (first, second)]
     assert genes[0] == genes[1]
@@ -69,13 +70,14 @@ def test_the_files_hold_what_python_returns(study):
     assert cis(study, "new/out") == 0
     result = study.scan(nominal=True, weights=True, models=True, window=150_000)
     for name in TABLES:
-        saved = outputs.to_frame(outputs.read_table(str(study.folder / "new/out"), name))
+        saved = outputs.to_frame(open_scan(str(study.folder / "new/out")).table(name))
         pd.testing.assert_frame_equal(saved, getattr(result, name), check_exact=True)
     tested = result.genes.dropna(subset="pval_gene")
     np.testing.assert_allclose(tested["qval"], stats.false_discovery_control(tested["pval_gene"]))
     assert set(result.effects["phenotype_id"]) == set(tested.query("qval <= 0.05")["phenotype_id"])
     written = {path.name for path in (study.folder / "new").iterdir()}
-    assert written == {f"out.{ending}" for ending in [*outputs.ENDINGS.values(), "log"]}
+    endings = [f"{name}.{registry.all_tables()[name].ending}" for name in TABLES]
+    assert written == {f"out.{ending}" for ending in [*endings, "run.json", "log"]}
     assert "Variants kept: 240" in (study.folder / "new/out.log").read_text()
 
 
@@ -215,13 +217,13 @@ def test_dask_gives_the_same_files_though_a_worker_is_killed(study, monkeypatch)
             while len(cluster.scheduler.workers) < 2 and time.monotonic() < deadline:
                 time.sleep(0.05)
             assert len(cluster.scheduler.workers) == 2
-            save = outputs.Parts.save
+            save = DiskStore.save
 
             def save_and_kill(*arguments):
                 workers[0].kill()
                 save(*arguments)
 
-            monkeypatch.setattr(outputs.Parts, "save", save_and_kill)
+            monkeypatch.setattr(DiskStore, "save", save_and_kill)
             assert cis(study, "out", "--scheduler", address, kind="indexed") == 0
             assert workers[0].wait(10) < 0
         finally:

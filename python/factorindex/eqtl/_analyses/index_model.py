@@ -12,6 +12,7 @@ from factorindex._factors.design import design_on_basis
 from factorindex._fit.api import fit_response
 from factorindex._fit.options import MIN_SAMPLES, IndexCount, check_options
 from factorindex._fit.result import Fit
+from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
 from factorindex.eqtl._analyses.variants import Variants
 
@@ -20,6 +21,16 @@ _SPREAD_HINT = 0.01
 # Factors beyond this share belong to rare variants, and their noise would swamp every effect.
 _VARIANCE_SHARE = 0.8
 _MOST_FACTORS = 10
+
+
+def index_models(tested: TestedGenes) -> list[Findings]:
+    def model_of(gene: Association) -> Findings:
+        if not tested.may_be_egene(gene):
+            return Findings()
+        row, effects = fit_model(gene, tested.variants, tested.basis, tested.options.window)
+        return Findings(row, {"effects": Listing(*effects)} if effects else {})
+
+    return tested.each(model_of)
 
 
 def fit_model(

@@ -7,6 +7,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
+from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.transform import inverse_normal
 from factorindex.eqtl._analyses.variants import Variants
@@ -29,6 +30,16 @@ class Fold:
 
     def held_out_residual(self, values: Floats) -> Floats:
         return values[~self.is_training] - self.basis @ values[self.is_training] @ self.extension
+
+
+def prediction_weights(tested: TestedGenes) -> list[Findings]:
+    trainer = Trainer(tested.variants, tested.basis, tested.options.normalize, tested.options.seed)
+
+    def weights_of(gene: Association) -> Findings:
+        places, weights, cv_r2 = trainer.train(gene)
+        return Findings({"cv_r2": cv_r2}, {"weights": Listing(places, {"weight": weights})})
+
+    return tested.each(weights_of)
 
 
 def assign_folds(n: int, seed: int) -> Integers:

@@ -13,11 +13,13 @@ from typing import Any
 from factorindex._base.messages import log
 from factorindex._core import __version__
 from factorindex.eqtl._commands.arguments import make_parser
-from factorindex.eqtl._commands.cis import chunk_prefix, write_cis
+from factorindex.eqtl._commands.cis import write_cis
 from factorindex.eqtl._commands.merge import merge_chunks
 from factorindex.eqtl._commands.prepare import prepare, prepared_paths
 from factorindex.eqtl._commands.simulate import simulate_cohort
 from factorindex.eqtl._outputs import files as outputs
+from factorindex.eqtl._outputs.saved import open_scan
+from factorindex.eqtl._run.chunks import chunk_prefix
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -37,6 +39,9 @@ def run(arguments: Sequence[str]) -> int:
         except (ValueError, OSError) as error:
             log.error(f"error: {error}")
             return 1
+        except (RuntimeError, ArithmeticError) as error:
+            log.error(f"error: {error}")
+            return 2
         except MemoryError:
             log.error("error: out of memory; narrow the --window, or use a larger machine")
             return 1
@@ -87,7 +92,7 @@ def _demo(folder: str) -> None:
     command = ["factorindex", "cis", genotypes, phenotypes, prefix, "--covariates", covariates]
     log.info(f"Simulated a cohort. Now running: {shlex.join(command)}")
     write_cis(genotypes, phenotypes, prefix, covariates)
-    genes = outputs.to_frame(outputs.read_table(prefix, "genes"))
+    genes = outputs.to_frame(open_scan(prefix).table("genes"))
     shown = ["phenotype_id", "qval", "variant_id", "slope", "slope_se", "n_factors", "n_indices"]
     print(genes.nsmallest(8, "qval")[shown].to_string(index=False, float_format="{:.3g}".format))
     found = genes["phenotype_id"][genes["qval"] <= 0.05]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from factorindex import _core
 from factorindex._base.checks import check_count
+from factorindex._base.files import whole_files
 from factorindex._base.messages import log, some
 from factorindex._base.threads import thread_count
 from factorindex._base.types import Floats, Integers
@@ -42,7 +43,7 @@ class Prepared:
     def write(self, prefix: str | os.PathLike[str]) -> None:
         """Write PREFIX.bed.gz and PREFIX.covariates.tsv."""
         paths = prepared_paths(outputs.check_prefix(prefix))
-        with outputs.whole_files(paths) as (bed, covariates):
+        with whole_files(paths) as (bed, covariates):
             table = self.phenotypes.rename(columns={"chr": "#chr"})
             outputs.write_text_table(bed, [table])
             outputs.write_text_table(covariates, [self.covariates.reset_index()], compress=False)

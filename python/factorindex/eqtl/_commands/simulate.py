@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from factorindex._base.checks import check_count
+from factorindex._base.files import whole_files
 from factorindex.datasets import genotype_design
 from factorindex.eqtl._outputs import files as outputs
 
@@ -29,7 +30,7 @@ class SimulatedCohort:
         """Write PREFIX.vcf.gz, PREFIX.bed.gz and PREFIX.covariates.tsv, and return their paths."""
         prefix = outputs.check_prefix(prefix)
         paths = [Path(f"{prefix}.{end}") for end in ("vcf.gz", "bed.gz", "covariates.tsv")]
-        with outputs.whole_files(paths) as (vcf, bed, covariates):
+        with whole_files(paths) as (vcf, bed, covariates):
             self._write_vcf(vcf)
             outputs.write_text_table(bed, [self.phenotypes.rename(columns={"chr": "#chr"})])
             outputs.write_text_table(covariates, [self.covariates.reset_index()], compress=False)

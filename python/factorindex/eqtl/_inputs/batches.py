@@ -37,6 +37,10 @@ class Batch:
     #: Variants before this position belong to the batch before, and are counted there.
     counted_from: int
 
+    @property
+    def size(self) -> int:
+        return len(self.genes)
+
 
 def make_batches(
     phenotypes: Phenotypes, columns: Integers, window: int, chunk: tuple[int, int]

@@ -1,74 +1,72 @@
-"""The columns of the tables that a scan gives, and the q-values that complete them."""
+"""Every table of a scan. A new one needs its analysis and an entry here, and nothing else."""
+
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from factorindex._stats.pvalues import bh_adjusted
+from factorindex.eqtl._analyses.index_model import index_models
+from factorindex.eqtl._analyses.nominal import nominal_statistics
+from factorindex.eqtl._analyses.weights import prediction_weights
 from factorindex.eqtl._options import Options
+from factorindex.eqtl._outputs import genes
+from factorindex.eqtl._outputs.columns import (
+    GENE,
+    NOMINAL,
+    REAL,
+    SITE,
+    TEXT,
+    WHOLE,
+    fields,
+    with_column,
+)
+from factorindex.eqtl._outputs.table import Outcome, OutputTable, Pieces, of_egenes
 
-
-def _fields(kind: pa.DataType, names: str) -> list[pa.Field]:
-    return [pa.field(name, kind) for name in names.split()]
-
-
-_TEXT, _WHOLE, _COUNT, _REAL = pa.string(), pa.int64(), pa.int32(), pa.float64()
-_ID = _fields(_TEXT, "phenotype_id")
-_SITE = [*_fields(_TEXT, "variant_id chrom"), *_fields(_WHOLE, "pos"), *_fields(_TEXT, "ref alt")]
-_REGRESSION = [
-    *_fields(_WHOLE, "start_distance end_distance"),
-    *_fields(_REAL, "af"),
-    *_fields(_COUNT, "ma_samples ma_count"),
-    *_fields(_REAL, "pval_nominal slope slope_se log10_pval_nominal"),
+ENTRIES = [
+    OutputTable(
+        "effects",
+        "parquet",
+        pa.schema([*GENE, *SITE, *fields(REAL, "effect effect_se pval effect2 effect2_se")]),
+        index_models,
+        lambda options: options.models,
+        of_egenes,
+        egene_columns=[
+            *fields(TEXT, "model"),
+            *fields(WHOLE, "n_factors n_indices model_start model_end"),
+        ],
+    ),
+    OutputTable("nominal", "parquet", NOMINAL, nominal_statistics, lambda options: options.nominal),
+    OutputTable(
+        "weights",
+        "tsv.gz",
+        pa.schema([*GENE, *SITE, *fields(REAL, "weight")]),
+        prediction_weights,
+        lambda options: options.weights,
+        gene_columns=fields(REAL, "cv_r2"),
+    ),
 ]
-_MODEL = [*_fields(_TEXT, "model"), *_fields(_WHOLE, "n_factors n_indices model_start model_end")]
-
-#: The parts of the gene test, in the order of the core.
-TEST_PARTS = ("pval_20kb", "pval_100kb", "pval_window", "pval_variants")
-SCHEMAS = {
-    "genes": pa.schema(
-        [
-            *_fields(_TEXT, "phenotype_id status"),
-            *_fields(_WHOLE, "phenotype_start phenotype_end"),
-            *_fields(_COUNT, "n num_var"),
-            *_fields(_REAL, "pval_gene qval"),
-            *_SITE,
-            *_REGRESSION,
-            *_fields(_TEXT, "calibration"),
-            *_fields(_REAL, " ".join(TEST_PARTS) + " pval_spread qval_spread"),
-            *_MODEL,
-            *_fields(_REAL, "cv_r2"),
-        ]
-    ),
-    "effects": pa.schema(
-        [*_ID, *_SITE, *_fields(_REAL, "effect effect_se pval effect2 effect2_se")]
-    ),
-    "nominal": pa.schema([*_ID, *_SITE, *_REGRESSION, *_fields(_COUNT, "n")]),
-    "weights": pa.schema([*_ID, *_SITE, *_fields(_REAL, "weight")]),
-}
 
 
-def table_names(options: Options) -> list[str]:
-    wanted = {"effects": options.models, "nominal": options.nominal, "weights": options.weights}
-    return ["genes", *(name for name, is_wanted in wanted.items() if is_wanted)]
+def all_tables() -> dict[str, OutputTable]:
+    """By name. The gene table is first, and has the same columns under any options."""
+    added = [field for table in ENTRIES for field in (*table.egene_columns, *table.gene_columns)]
+    first = OutputTable("genes", "tsv.gz", pa.schema([*genes.COLUMNS, *added]))
+    return {table.name: table for table in [first, *ENTRIES]}
 
 
-def with_qvalues(genes: pa.Table) -> pa.Table:
-    for source, target in [("pval_gene", "qval"), ("pval_spread", "qval_spread")]:
-        qvalues = pa.array(bh_adjusted(genes[source].to_numpy()), from_pandas=True)
-        genes = genes.set_column(genes.schema.get_field_index(target), target, qvalues)
-    return genes
+def wanted_tables(options: Options) -> list[OutputTable]:
+    return [table for table in all_tables().values() if table.is_wanted(options)]
 
 
-def egene_models(genes: pa.Table, fdr: float) -> pa.Table:
-    """Blank the models of the genes that were fitted in case they turned out to be eGenes."""
-    is_egene = pc.less_equal(genes["qval"], fdr)
-    for field in _MODEL:
-        kept = pc.if_else(is_egene, genes[field.name], None)
-        genes = genes.set_column(genes.schema.get_field_index(field.name), field, kept)
-    return genes
-
-
-def of_models(effects: pa.Table, genes: pa.Table) -> pa.Table:
-    """The effects of the genes that have a model."""
-    fitted = genes["phenotype_id"].filter(genes["model"].is_valid())
-    return effects.filter(pc.is_in(effects["phenotype_id"], fitted.combine_chunks()))
+def finish(
+    gather: Callable[[OutputTable], Pieces], options: Options, is_chunk: bool
+) -> tuple[Outcome, dict[OutputTable, Pieces]]:
+    """Complete the tables whose pieces `gather` gives, from batches or from chunks."""
+    first, *others = wanted_tables(options)
+    outcome = Outcome(genes.complete(first.whole(gather(first)), options), options, is_chunk)
+    # These were filled for every gene that might have turned out to be an eGene.
+    shown = outcome.genes
+    for name in (field.name for table in others for field in table.egene_columns):
+        shown = with_column(shown, name, pc.if_else(outcome.is_egene, shown[name], None))
+    outcome = Outcome(shown, options, is_chunk)
+    return outcome, {first: [shown]} | {each: each.finish(gather(each), outcome) for each in others}

@@ -1,26 +1,29 @@
-"""Runs batches on a Dask cluster."""
+"""Runs tasks on a Dask cluster."""
 
 import itertools
-from collections.abc import Callable, Generator, Sequence
-from typing import Any
+from collections.abc import Generator, Sequence
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from factorindex._base.extras import needs_extra
 from factorindex._base.messages import log
-from factorindex.eqtl._commands.cis_batch import Part
-from factorindex.eqtl._inputs.batches import Batch
+from factorindex._core import __version__
+from factorindex.eqtl._run.tasks import Job, Part
 
 with needs_extra("dask"):
     import distributed
 
+T = TypeVar("T")
 _CONNECT_SECONDS = 15
-# Results wait on the workers until they are saved, so only so many batches are out at once.
-_BATCHES_AHEAD = 1000
+# Results wait on the workers until they are saved, so only so many tasks are out at once.
+_TASKS_AHEAD = 1000
 
 
-def scan_on_cluster(
-    task: Callable[[Batch], Part], batches: Sequence[Batch], address: str
-) -> Generator[tuple[Batch, Part], None, None]:
-    """Yield the batches as they finish. Dask redoes those of a worker that dies."""
+def run_on_cluster(
+    job: Job[T], tasks: Sequence[T], address: str
+) -> Generator[tuple[T, Part], None, None]:
+    """Yield the tasks as they finish. Dask redoes those of a worker that dies."""
     dask: Any = distributed
     try:
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -32,23 +35,23 @@ def scan_on_cluster(
         workers = len(client.nthreads())
         log.info(f"Dask workers at {address}: {workers or 'none yet; waiting for `dask worker`'}")
         # Unlike scattered data, the result of a task can be made again when its worker dies.
-        shared = client.submit(_same, task, pure=False)
-        waiting, running = iter(batches), dask.as_completed(loop=client.loop)
-        owners: dict[str, Batch] = {}
+        shared = client.submit(_same, job, pure=False)
+        waiting, running = iter(tasks), dask.as_completed(loop=client.loop)
+        owners: dict[str, T] = {}
 
         def submit(count: int) -> None:
-            for batch in itertools.islice(waiting, count):
-                future = client.submit(_call, shared, batch, pure=False)
-                owners[future.key] = batch
+            for task in itertools.islice(waiting, count):
+                future = client.submit(_call, shared, task, __version__, pure=False)
+                owners[future.key] = task
                 running.add(future)
 
-        submit(_BATCHES_AHEAD)
+        submit(_TASKS_AHEAD)
         for future in running:
             try:
                 part = future.result()
             except (dask.KilledWorker, dask.CancelledError) as error:
                 raise ConnectionError(
-                    "the Dask cluster lost a batch for good; check its workers' memory, and run "
+                    "the Dask cluster lost a task for good; check its workers' memory, and run "
                     f"the same command again to resume ({error})"
                 ) from None
             yield owners.pop(future.key), part
@@ -56,9 +59,17 @@ def scan_on_cluster(
             submit(1)
 
 
-def _same(task: Callable[[Batch], Part]) -> Callable[[Batch], Part]:
-    return task
+def _same(job: Job[T]) -> Job[T]:
+    return job
 
 
-def _call(task: Callable[[Batch], Part], batch: Batch) -> Part:
-    return task(batch)
+def _call(job: Job[T], task: T, version: str) -> Part:
+    if version != __version__:
+        raise ValueError(
+            f"a worker has factorindex {__version__}, and the client {version}; "
+            "install the same version on both"
+        )
+    # Tasks share the worker's process, so the limit is left in place for all of them.
+    threadpool_limits(1, "blas")
+    (part,) = job.run([task])
+    return part

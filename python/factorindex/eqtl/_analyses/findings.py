@@ -1,0 +1,60 @@
+"""What an analysis of the tested genes is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from factorindex._base.types import Floats, Integers
+from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.variants import Variants
+from factorindex.eqtl._options import Options
+
+Row: TypeAlias = dict[str, Any]
+
+
+class Listing(NamedTuple):
+    """One gene's rows of a table: variants, as places in `Variants`, and the table's own columns.
+
+    The columns that describe the gene and the variants are added when the table is made.
+    """
+
+    places: Integers
+    columns: dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Columns for a gene's own row, and its rows of other tables, by their names."""
+
+    row: Row = field(default_factory=dict)
+    listings: dict[str, Listing] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TestedGenes:
+    """Neighbouring genes with expression in the same samples, and what they share."""
+
+    genes: list[Association]
+    variants: Variants
+    basis: Floats
+    options: Options
+    threads: int
+
+    def each(self, analyse: Callable[[Association], Findings]) -> list[Findings]:
+        """Analyse the genes side by side."""
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            return list(pool.map(analyse, self.genes))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def may_be_egene(self, gene: Association) -> bool:
+        """No q-value is below its p-value, so this finds every eGene before the rest are tested."""
+        return gene.pvalue <= self.options.fdr
+
+
+#: Gives the findings of each gene, in order.
+Analysis: TypeAlias = Callable[[TestedGenes], Sequence[Findings]]

@@ -1,0 +1,67 @@
+"""The columns that several tables share, and a table made from genes' listings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from factorindex.eqtl._analyses.findings import Listing
+from factorindex.eqtl._inputs.batches import Gene
+
+TEXT, WHOLE, COUNT, REAL = pa.string(), pa.int64(), pa.int32(), pa.float64()
+
+
+def fields(kind: pa.DataType, names: str) -> list[pa.Field]:
+    return [pa.field(name, kind) for name in names.split()]
+
+
+GENE = fields(TEXT, "phenotype_id")
+SITE = [*fields(TEXT, "variant_id chrom"), *fields(WHOLE, "pos"), *fields(TEXT, "ref alt")]
+REGRESSION = [
+    *fields(WHOLE, "start_distance end_distance"),
+    *fields(REAL, "af"),
+    *fields(COUNT, "ma_samples ma_count"),
+    *fields(REAL, "pval_nominal slope slope_se log10_pval_nominal"),
+]
+NOMINAL = pa.schema([*GENE, *SITE, *REGRESSION, *fields(COUNT, "n")])
+
+
+def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
+    """Replace a column; NaN becomes a missing value."""
+    place = table.schema.get_field_index(name)
+    field = table.schema.field(place)
+    if isinstance(values, np.ndarray):
+        values = pa.array(values, field.type, from_pandas=True)
+    return table.set_column(place, field, values)
+
+
+def tabulate(
+    schema: pa.Schema, listed: Sequence[tuple[Gene, Listing]], sites: pa.Table
+) -> pa.Table:
+    """One row for each gene and listed variant. `sites` describes the variants."""
+    if not listed:
+        return schema.empty_table()
+    genes, listings = [gene for gene, _ in listed], [listing for _, listing in listed]
+    owners = np.repeat(np.arange(len(listed)), [len(each.places) for each in listings])
+    places = np.concatenate([each.places for each in listings])
+    pos = sites["pos"].to_numpy()[places]
+
+    def column(name: str) -> Any:
+        match name:
+            case _ if name in listings[0].columns:
+                values = np.concatenate([each.columns[name] for each in listings])
+                return pa.array(values, from_pandas=True)
+            case "phenotype_id":
+                return pa.array([gene.name for gene in genes]).take(owners)
+            case "chrom":
+                return pa.array([gene.chrom for gene in genes]).take(owners)
+            case "start_distance":
+                return pos - np.array([gene.start + 1 for gene in genes])[owners]
+            case "end_distance":
+                return pos - np.array([gene.end for gene in genes])[owners]
+            case "n":
+                return np.array([len(gene.expression) for gene in genes], np.int32)[owners]
+        return sites[name].take(places)
+
+    return pa.table({name: column(name) for name in schema.names}).cast(schema)

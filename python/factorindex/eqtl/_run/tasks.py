@@ -1,0 +1,50 @@
+"""What the runner asks of a job, and what it gets back."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Part:
+    """A task's rows of each table, and its counts for the log."""
+
+    tables: dict[str, pa.Table]
+    counts: Counter[str]
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str:
+        """Its own within the job, and fit for the name of a file."""
+
+    @property
+    def size(self) -> int:
+        """Its share of the progress bar."""
+
+
+T = TypeVar("T")
+T_contra = TypeVar("T_contra", contravariant=True)
+
+
+class Job(Protocol[T_contra]):
+    """All that a worker needs beside its tasks. It must pickle."""
+
+    def run(self, tasks: Sequence[T_contra]) -> Generator[Part, None, None]:
+        """The part of each task, in order. No part may depend on which other tasks are given."""
+
+
+def read_ahead(items: Iterator[T], threads: int) -> Generator[T, None, None]:
+    """Make the next item, if there is a thread for it, while this one is being used."""
+    if threads == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as reader:
+        ahead = reader.submit(next, items, None)
+        while (item := ahead.result()) is not None:
+            ahead = reader.submit(next, items, None)
+            yield item
