@@ -5,6 +5,7 @@ pub mod factors;
 pub mod inference;
 pub mod numeric;
 pub mod scan;
+pub mod single_effects;
 pub mod solver;
 pub mod stats;
 

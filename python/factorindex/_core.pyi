@@ -1,5 +1,6 @@
 from factorindex._stubs.fit import *  # noqa: F403
 from factorindex._stubs.scan import *  # noqa: F403
+from factorindex._stubs.single_effects import *  # noqa: F403
 
 __version__: str
 

@@ -8,6 +8,7 @@ mod inference;
 mod model;
 mod run;
 mod scan;
+mod single_effects;
 mod solver;
 
 use pyo3::prelude::*;
@@ -27,6 +28,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     factors::register(module)?;
     inference::register(module)?;
     scan::register(module)?;
+    single_effects::register(module)?;
     solver::register(module)?;
     Ok(())
 }
