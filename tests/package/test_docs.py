@@ -23,6 +23,8 @@ import factorindex
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# The blocks in the docs of version 0.1.0, which never change.
+RELEASED = sorted(ROOT.glob("tests/released/examples/*.md"))
 REAL_DATA = os.environ.get("REAL_DATA") == "1"
 MODULES = [module.name for module in pkgutil.walk_packages(factorindex.__path__, "factorindex.")]
 
@@ -62,7 +64,7 @@ def run_page(page, folder, real_data=False):
     return process.returncode, log.read_text()
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, *RELEASED], ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_blocks_run(page, tmp_path):
     status, output = run_page(page, tmp_path, REAL_DATA)
     assert status == 0, output[-4000:]
