@@ -44,27 +44,27 @@ jobs:
       - name: Test it with no extra
         run: |
           python -m pip install dist/*-abi3-*.whl pytest
-          python -m pytest tests/test_install.py
+          python -m pytest tests/package/test_install.py
       - name: Test it with every extra
         if: runner.os != 'Windows'
         run: |
           wheel=(dist/*.whl)
           python -m pip install "${wheel[0]}[dev]"
-          python -m pytest
+          python -m pytest -m "not reference"
       # The scan's VCF reader has no Windows build, and the docs' commands are for bash.
       - name: Test it without the scan
         if: runner.os == 'Windows'
         run: |
           wheel=(dist/*.whl)
           python -m pip install "${wheel[0]}[sklearn,plot]" hypothesis polars pyarrow statsmodels
-          python -m pytest --ignore tests/eqtl --ignore tests/test_docs.py
+          python -m pytest --ignore tests/eqtl --ignore tests/released --ignore tests/package/test_docs.py
       - uses: actions/setup-python@v6
         with:
           python-version: "3.x"
       - name: Test the same wheel on the newest Python
         run: |
           python -m pip install dist/*.whl pytest
-          python -m pytest tests/test_install.py
+          python -m pytest tests/package/test_install.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.platform }}

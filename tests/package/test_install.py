@@ -72,7 +72,7 @@ def test_a_missing_extra_is_named(code, extra, tmp_path):
     [("report", ["matplotlib"], "plot"), ("_run.dask", ["dask", "distributed"], "dask")],
 )
 def test_the_scan_names_the_further_extras(module, hidden, extra, tmp_path):
-    pytest.importorskip("factorindex.eqtl")
+    pytest.importorskip("pyarrow")
     done = run(
         f"import factorindex.eqtl._commands.cli; print(1); import factorindex.eqtl.{module}",
         tmp_path,

@@ -1,6 +1,5 @@
 """Weights for prediction: an honest R², and a file that plink2 can score."""
 
-import shutil
 import subprocess
 
 import numpy as np
@@ -56,7 +55,7 @@ def test_prediction_matches_variants_by_place_and_alleles(study, log):
         eqtl.predict_expression(study.genotypes().assign(pos=5), weights)
 
 
-@pytest.mark.skipif(not shutil.which("plink2"), reason="needs plink2")
+@pytest.mark.reference("plink2")
 def test_plink2_reproduces_the_predictions(study):
     study.dosages[7, :2] = np.nan
     assert cli.run([*study.command("bed"), "--weights"]) == 0
