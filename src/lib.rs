@@ -1,6 +1,7 @@
 //! The numerical core of `factorindex`: loops only, with no defaults and no file I/O.
 
 pub mod density;
+pub mod design;
 pub mod factors;
 pub mod inference;
 pub mod numeric;

@@ -4,14 +4,14 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Par};
 use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, s};
 
-use super::design::Design;
-use super::kernel::{add_dots, add_thin};
-use super::source::{Span, Tile, parts, pieces};
-use super::vectors::turned;
+use crate::design::Design;
+use crate::design::source::{Span, Tile, parts, pieces};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, as_faer, as_faer_mut};
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::LANES;
+use crate::numeric::thin::{add_dots, add_thin};
+use crate::numeric::vectors::turned;
 
 /// The matrix is summed over panels of this many rows or columns of X.
 const PANEL: usize = 256;

@@ -4,11 +4,11 @@ use ndarray::{Array2, ArrayRef2, ArrayView2, aview1, s};
 
 use super::count::{Goal, Verdict};
 use super::gram::Gram;
-use super::kernel::{add_dots, add_thin};
-use super::vectors::{add_scaled, dot, turned};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{add_product, product, symmetric_eigen};
 use crate::numeric::parallel::Context;
+use crate::numeric::thin::{add_dots, add_thin};
+use crate::numeric::vectors::{add_scaled, dot, turned};
 
 /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
 const WIDTH: usize = 16;

@@ -4,6 +4,7 @@ use ndarray::{Array2, Axis, ShapeBuilder};
 
 use super::krylov::noise;
 use super::*;
+use crate::design::{Data, Design};
 use crate::numeric::error::Error;
 use crate::numeric::linalg::{orthonormalize, product};
 use crate::numeric::parallel::{Context, Threads};

@@ -7,12 +7,13 @@ use faer::Side;
 use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, s};
 
 use super::count::{Count, Goal};
-use super::design::{Design, beside};
 use super::gram::Gram;
 use super::krylov::solve;
+use crate::design::Design;
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{add_product, as_faer, as_faer_mut, product};
 use crate::numeric::parallel::Context;
+use crate::numeric::vectors::beside;
 
 /// The residual, as a share of its eigenvalue, at which a vector is as good as LAPACK's.
 const EXACT: f64 = 1e-13;
@@ -72,7 +73,7 @@ fn require(q: usize, design: &Design, found: Factors) -> Result<Factors> {
 
 /// For each factor, ±1: what makes its largest loading positive. Among loadings that are equal in
 /// size to six digits, the first decides.
-pub fn signs(loadings: &ArrayRef2<f64>) -> Array1<f64> {
+fn signs(loadings: &ArrayRef2<f64>) -> Array1<f64> {
     let sign = |column: ndarray::ArrayView1<f64>| {
         let least = (1.0 - 1e-6) * largest(column.iter());
         column.iter().find(|x| x.abs() >= least).map_or(1.0, |x| x.signum())

@@ -6,7 +6,7 @@
 use ndarray::{Array1, Array2, ArrayRef2, Axis, azip, s};
 
 use crate::density::regression::MAX_INDICES;
-use crate::factors::Design;
+use crate::design::Design;
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayRef2};
 
-use crate::factors::Design;
+use crate::design::Design;
 use crate::inference::effects::{Uncertainty, effects, uncertainty};
 use crate::inference::resample::Original;
 use crate::numeric::error::Result;

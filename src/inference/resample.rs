@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayRef2, ArrayView1, Axis, s};
 
 use super::effects::effects;
-use crate::factors::{Design, refine_factors};
+use crate::design::Design;
+use crate::factors::refine_factors;
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{orthonormalize, product};
 use crate::numeric::parallel::Context;

@@ -8,6 +8,8 @@ pub enum Error {
     Input(String),
     /// A numerical method broke down on data that passed the checks.
     Numerical(String),
+    /// An invariant of this code is broken. No data should cause it.
+    Internal(String),
     /// The caller asked to stop.
     Interrupted,
 }
@@ -18,6 +20,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Input(text) | Self::Numerical(text) => f.write_str(text),
+            Self::Internal(text) => {
+                write!(f, "internal error in factorindex, please report it: {text}")
+            }
             Self::Interrupted => f.write_str("interrupted"),
         }
     }

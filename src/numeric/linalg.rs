@@ -19,7 +19,7 @@ pub fn as_faer_mut(a: &mut ArrayRef2<f64>) -> MatMut<'_, f64> {
     unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), rows, columns, down, across) }
 }
 
-fn to_array(a: MatRef<f64>) -> Array2<f64> {
+pub fn to_array(a: MatRef<f64>) -> Array2<f64> {
     Array2::from_shape_fn(a.shape(), |(i, j)| a[(i, j)])
 }
 

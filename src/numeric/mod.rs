@@ -4,3 +4,5 @@ pub mod error;
 pub mod linalg;
 pub mod parallel;
 pub mod simd;
+pub mod thin;
+pub mod vectors;

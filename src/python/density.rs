@@ -3,9 +3,10 @@
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::prelude::*;
 
-use super::model::{CurvesArg, LadderArg, Matrix, SampleArg, Vector, owned, path, useful_threads};
+use super::arrays::{Matrix, NewMatrix, NewVector, Vector, owned};
+use super::model::{CurvesArg, LadderArg, SampleArg, path, useful_threads};
 use super::run::run;
-use super::solver::{Climbed, NewMatrix, NewVector, climbed};
+use super::solver::{Climbed, climbed};
 use crate::density::conditional::{Conditional, Level};
 use crate::density::regression::LocalLinear;
 use crate::density::{Derivatives, Kernel};

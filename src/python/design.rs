@@ -1,14 +1,12 @@
 //! Passes X and its design between Python and the core.
 
 use ndarray::Array1;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use super::arrays::{NewMatrix, NewVector};
 use super::run::run;
-use crate::factors::{self, Columns, Data, Design};
-
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+use crate::design::{self, Columns, Data, Design};
 
 /// An aligned array of a type that the core reads.
 pub enum DataArg<'py> {
@@ -73,13 +71,46 @@ pub fn measure_columns<'py>(
     basis: PyReadonlyArray2<'py, f64>,
     scaled: bool,
     threads: usize,
-) -> PyResult<([Vector<'py>; 5], Matrix<'py>)> {
+) -> PyResult<([NewVector<'py>; 5], NewMatrix<'py>)> {
     let (x, basis) = (x.view(), basis.as_array());
     let threads = x.useful_threads(threads);
     let design = run(py, threads, |context| Design::new(x, name, basis, scaled, context))?;
     let Columns { mean, remainder, spread, deviation, explained } = design.columns().clone();
     let vectors = [mean, remainder, spread, deviation, design.scale()];
     Ok((vectors.map(|a| a.into_pyarray(py)), explained.into_pyarray(py)))
+}
+
+#[derive(IntoPyObject)]
+pub struct ColumnsRecord<'py> {
+    mean: NewVector<'py>,
+    remainder: NewVector<'py>,
+    spread: NewVector<'py>,
+    deviation: NewVector<'py>,
+    scale: NewVector<'py>,
+    explained: NewMatrix<'py>,
+}
+
+#[pyfunction]
+pub fn measure_design<'py>(
+    py: Python<'py>,
+    x: DataArg<'py>,
+    name: &str,
+    basis: PyReadonlyArray2<'py, f64>,
+    scaled: bool,
+    threads: usize,
+) -> PyResult<ColumnsRecord<'py>> {
+    let (x, basis) = (x.view(), basis.as_array());
+    let threads = x.useful_threads(threads);
+    let design = run(py, threads, |context| Design::new(x, name, basis, scaled, context))?;
+    let Columns { mean, remainder, spread, deviation, explained } = design.columns().clone();
+    Ok(ColumnsRecord {
+        mean: mean.into_pyarray(py),
+        remainder: remainder.into_pyarray(py),
+        spread: spread.into_pyarray(py),
+        deviation: deviation.into_pyarray(py),
+        scale: design.scale().into_pyarray(py),
+        explained: explained.into_pyarray(py),
+    })
 }
 
 #[pyfunction]
@@ -90,17 +121,18 @@ pub fn centred_product<'py>(
     remainder: PyReadonlyArray1<'py, f64>,
     weights: PyReadonlyArray2<'py, f64>,
     threads: usize,
-) -> PyResult<Matrix<'py>> {
+) -> PyResult<NewMatrix<'py>> {
     let (x, weights) = (x.view(), weights.as_array());
     let (mean, remainder) = (mean.as_array().to_vec(), remainder.as_array().to_vec());
     let product = run(py, x.useful_threads(threads), |context| {
-        factors::centred_product(x, &mean, &remainder, &weights, context)
+        design::centred_product(x, &mean, &remainder, &weights, context)
     })?;
     Ok(product.into_pyarray(py))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(measure_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(measure_design, module)?)?;
     module.add_function(wrap_pyfunction!(centred_product, module)?)?;
     Ok(())
 }

@@ -3,10 +3,10 @@
 use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use super::arrays::{Matrix, NewMatrix, Vector};
 use super::design::DesignArgs;
-use super::model::{Matrix, ModelArg, SampleArg, Vector, limits, useful_threads};
+use super::model::{ModelArg, SampleArg, limits, useful_threads};
 use super::run::run;
-use super::solver::NewMatrix;
 use crate::inference::association::Test;
 use crate::inference::resample::Original;
 use crate::numeric::error::Result;

@@ -1,5 +1,7 @@
 //! The `factorindex._core` module: the only place that knows of Python.
 
+mod adjustment;
+mod arrays;
 mod clusters;
 mod density;
 mod design;
@@ -22,6 +24,7 @@ fn instruction_set() -> &'static str {
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    adjustment::register(module)?;
     clusters::register(module)?;
     density::register(module)?;
     design::register(module)?;

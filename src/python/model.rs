@@ -1,10 +1,9 @@
 //! Reads the solver's inputs from the Python dataclasses of the same names.
 
-use ndarray::Array2;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::arrays::{Matrix, Vector, owned};
 use crate::density::Path;
 use crate::solver::Sample;
 use crate::solver::adjusted::Curves;
@@ -13,9 +12,6 @@ use crate::solver::ladder::Ladder;
 use crate::solver::model::Model;
 use crate::solver::moments::Moment;
 use crate::solver::newton::Limits;
-
-pub type Vector<'py> = PyReadonlyArray1<'py, f64>;
-pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 
 /// Below this many samples a stage is over before a sleeping thread would wake.
 pub fn useful_threads(threads: usize, samples: usize, indices: usize) -> usize {
@@ -84,10 +80,6 @@ impl From<CurvesArg<'_>> for Curves {
             penalties: owned(&curves.penalties),
         }
     }
-}
-
-pub fn owned(matrix: &Matrix) -> Array2<f64> {
-    matrix.as_array().as_standard_layout().into_owned()
 }
 
 #[derive(FromPyObject)]

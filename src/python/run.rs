@@ -14,6 +14,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Input(text) => PyValueError::new_err(text),
             Error::Numerical(text) => PyArithmeticError::new_err(text),
+            Error::Internal(_) => PyRuntimeError::new_err(error.to_string()),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -38,7 +39,7 @@ pub fn run<T: Send>(
     let result = outcome.map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("unknown");
-        PyRuntimeError::new_err(format!("internal error in factorindex, please report it: {text}"))
+        Error::Internal(text.into())
     })?;
     Ok(result?)
 }

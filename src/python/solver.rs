@@ -1,11 +1,12 @@
 //! The stages of a fit, for Python.
 
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
+use super::arrays::{Matrix, NewMatrix, NewVector, Vector};
 use super::design::DesignArgs;
-use super::model::{LadderArg, Matrix, ModelArg, SampleArg, Vector, limits, path, useful_threads};
+use super::model::{LadderArg, ModelArg, SampleArg, limits, path, useful_threads};
 use super::run::run;
 use crate::solver::adjusted::errors::KernelErrors;
 use crate::solver::joint::Supervision;
@@ -14,8 +15,6 @@ use crate::solver::model::Model;
 use crate::solver::starts::Search;
 use crate::solver::{adjusted, ranks, starts};
 
-pub type NewVector<'py> = Bound<'py, PyArray1<f64>>;
-pub type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
 /// The best bandwidths, their value, and all that were tried.
 pub type Climbed = (Vec<f64>, f64, Vec<Vec<f64>>);
 

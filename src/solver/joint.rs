@@ -7,7 +7,8 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView2};
 
 use super::chart::Chart;
 use super::model::Solved;
-use crate::factors::{Design, fix_signs};
+use crate::design::Design;
+use crate::factors::fix_signs;
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{Cholesky, add_product, orthonormalize, product, symmetric_eigen};
 use crate::numeric::parallel::Context;

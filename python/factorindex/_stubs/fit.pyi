@@ -9,6 +9,25 @@ from factorindex._factors.design import Design
 from factorindex._fit.api import Plan
 from factorindex._fit.bandwidths import Ladder
 
+class _Adjustment(TypedDict):
+    basis: Floats
+    mean: Floats
+    remainder: Floats
+    weights: Floats
+    spare: list[int]
+
+class _Columns(TypedDict):
+    mean: Floats
+    remainder: Floats
+    spread: Floats
+    deviation: Floats
+    scale: Floats
+    explained: Floats
+
+def adjust(covariates: Floats, rows: list[int] | None) -> _Adjustment: ...
+def measure_design(
+    x: NDArray[Any], name: str, basis: Floats, scaled: bool, threads: int
+) -> _Columns: ...
 def measure_columns(
     x: NDArray[Any], name: str, basis: Floats, scaled: bool, threads: int
 ) -> tuple[list[Floats], Floats]: ...

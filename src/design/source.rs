@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::kernel::prefetch;
-use super::vectors::padded_width;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::LANES;
+use crate::numeric::thin::prefetch;
+use crate::numeric::vectors::padded_width;
 use crate::vectorized;
 
 /// A tile is at most this long in the direction in which X is contiguous.
@@ -48,7 +48,7 @@ impl<'a> Data<'a> {
     }
 
     /// The same view for a shorter time; ndarray's views do not shorten by themselves.
-    pub(super) fn reborrow<'b>(self) -> Data<'b>
+    pub fn reborrow<'b>(self) -> Data<'b>
     where
         'a: 'b,
     {
@@ -148,11 +148,6 @@ impl<'a> Source<'a> {
         n * p * each_type!(self.data, x => x.first().map_or(0, size_of_val))
     }
 
-    /// The relative rounding error with which the values are stored.
-    pub fn precision(&self) -> f64 {
-        if matches!(self.data, Data::F32(_)) { f32::EPSILON.into() } else { f64::EPSILON }
-    }
-
     /// Whether a row's values lie closer together than a column's.
     pub fn by_rows(&self) -> bool {
         let (down, across) = each_type!(self.data, x => (x.strides()[0], x.strides()[1]));
@@ -167,6 +162,10 @@ impl<'a> Source<'a> {
     #[allow(clippy::useless_conversion)]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         each_type!(self.data, x => x[(self.row_in_data(row), column)].into())
+    }
+
+    pub fn column(self, column: usize) -> impl ExactSizeIterator<Item = f64> {
+        (0..self.dim().0).map(move |row| self.get(row, column))
     }
 
     /// X itself, if products can read it in place.

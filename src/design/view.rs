@@ -6,18 +6,15 @@ use ndarray::s;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, Ix2, Zip};
 
 use super::columns::Columns;
-use super::count::Count;
-use super::kernel::add_thin;
 use super::products::{Multiplier, products, tiled_product};
 use super::source::{Centring, Data, Source, Span, Tile};
-use super::top::choose_factors;
-use super::vectors::{centre_rows, padded, square};
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
+use crate::numeric::thin::add_thin;
+use crate::numeric::vectors::{beside, padded, square, turned};
+use crate::stats::adjustment::{self, Adjustment};
+use crate::stats::rounding;
 
-/// A column is used up when a projection leaves less than this share of its spread.
-const USED_UP: f64 = 1e-11;
 /// With means of at most this many standard deviations, centring after a product is accurate.
 const SMALL_OFFSET: f64 = 8.0;
 /// A subsample of up to this many values is copied, which makes each later pass quicker.
@@ -25,13 +22,13 @@ const SMALL_COPY: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Design<'a> {
-    pub(super) source: Source<'a>,
+    pub source: Source<'a>,
     columns: Cow<'a, Columns>,
     /// n×c, orthonormal and centred.
     basis: CowArray<'a, f64, Ix2>,
     scaled: bool,
     /// What each centred column is multiplied by: 0 for one that does not vary.
-    pub(super) weight: Array1<f64>,
+    pub weight: Array1<f64>,
     in_place: Option<ArrayView2<'a, f64>>,
 }
 
@@ -94,7 +91,7 @@ impl<'a> Design<'a> {
     }
 
     /// The design with the orthonormal, centred columns of `more` projected out too.
-    pub(super) fn without(mut self, more: &ArrayRef2<f64>, context: Context) -> Result<Self> {
+    pub fn without(mut self, more: &ArrayRef2<f64>, context: Context) -> Result<Self> {
         let (n, p) = self.dim();
         let live = self.weight.mapv(|w| f64::from(w != 0.0));
         let weight = std::mem::replace(&mut self.weight, live);
@@ -105,19 +102,19 @@ impl<'a> Design<'a> {
         self.weight *= &self.columns.spread.mapv(inverse);
         let (none, share) = (Array2::zeros((n, 0)), Array2::from_elem((n, 1), 1.0 / n as f64));
         let left = self.residual_moments(&none, &Array2::zeros((p, 0)), &share, &none, context)?.0;
-        let (precision, columns) = (self.source.precision(), self.columns.to_mut());
+        let columns = self.columns.to_mut();
         for j in 0..p {
             let (mean, spread) = (columns.mean[j], columns.spread[j]);
             let left = left[(j, 0)].sqrt() * spread;
-            let noise = USED_UP * spread + 2.0 * precision * (mean.abs() + spread);
-            columns.deviation[j] = if left > noise { left } else { 0.0 };
-            self.weight[j] = if left > noise { weight[j] } else { 0.0 };
+            let varies = rounding::varies(left, mean, spread, self.source.column(j));
+            columns.deviation[j] = if varies { left } else { 0.0 };
+            self.weight[j] = if varies { weight[j] } else { 0.0 };
         }
         Ok(self)
     }
 
     /// The same design times `factor`.
-    pub(super) fn rescaled(&self, factor: f64) -> Design<'_> {
+    pub fn rescaled(&self, factor: f64) -> Design<'_> {
         Design {
             source: Source { data: self.source.data.reborrow(), subset: self.source.subset },
             columns: Cow::Borrowed(&self.columns),
@@ -158,11 +155,18 @@ impl<'a> Design<'a> {
 
     /// Centres the columns of `u` (n×k), and projects the covariates out of them.
     pub fn remove_covariates(&self, u: &mut ArrayRef2<f64>) {
-        centre(u);
-        if self.basis.ncols() > 0 {
-            let along = product(&self.basis.t(), u);
-            add_product(u, -1.0, &self.basis, &along);
-        }
+        adjustment::remove(&self.basis, u);
+    }
+
+    /// The chosen columns as the design shows them, one in each row.
+    pub fn gather(&self, chosen: &[usize]) -> Array2<f64> {
+        let (Centring { mean, remainder, weight }, n) = (self.centring(), self.dim().0);
+        let mut out = Array2::from_shape_fn((n, chosen.len()), |(i, k)| {
+            let j = chosen[k];
+            (self.source.get(i, j) - mean[j] - remainder[j]) * weight[j]
+        });
+        self.remove_covariates(&mut out);
+        turned(&out)
     }
 
     /// X v, for `v` p×k.
@@ -210,7 +214,7 @@ impl<'a> Design<'a> {
     }
 
     /// A reader of tiles of X − HB'. Tiles must start on whole packs.
-    pub(super) fn residual_reader(
+    pub fn residual_reader(
         &self,
         h: &ArrayRef2<f64>,
         b: &ArrayRef2<f64>,
@@ -265,14 +269,7 @@ impl<'a> Design<'a> {
         if rows.is_empty() || rows.iter().any(|&i| i >= n) {
             return Err(Error::Input(format!("a subsample needs rows between 0 and {}", n - 1)));
         }
-        let mut basis = self.basis.select(Axis(0), rows);
-        if basis.ncols() > 0 {
-            let none = Array2::zeros((rows.len(), 0));
-            let covariates =
-                Design::new(Data::F64(basis.view()), "covariates", none.view(), false, context)?;
-            let all = choose_factors(&covariates, Count::UpTo(basis.ncols()), context)?;
-            basis = all.factors / (rows.len() as f64).sqrt();
-        }
+        let basis = Adjustment::on_rows(&self.basis, rows).basis;
         let rows: Vec<_> = rows.iter().map(|&i| self.source.row_in_data(i)).collect();
         let mut source = Source { data: self.source.data.reborrow(), subset: Some(&rows) };
         let copy = (rows.len() * p <= SMALL_COPY).then(|| source.gather()).flatten();
@@ -280,14 +277,6 @@ impl<'a> Design<'a> {
             source = Source::new(Data::F64(copy.view()));
         }
         job(&Design::measure(source, "X", &basis, self.scaled, context)?)
-    }
-}
-
-fn centre(u: &mut ArrayRef2<f64>) {
-    let (n, width) = u.dim();
-    match u.as_slice_mut() {
-        Some(values) if width > 0 => centre_rows(values, width),
-        _ => u.columns_mut().into_iter().for_each(|mut column| column -= column.sum() / n as f64),
     }
 }
 
@@ -304,12 +293,4 @@ fn scale_rows(a: &mut Array2<f64>, by: &ArrayRef1<f64>) {
             .for_each(|(row, by)| row.iter_mut().for_each(|x| *x *= by)),
         None => *a *= &by.view().insert_axis(Axis(1)),
     }
-}
-
-/// `[a b]`, in row-major order.
-pub(super) fn beside(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
-    let mut out = Array2::zeros((a.nrows(), a.ncols() + b.ncols()));
-    out.slice_mut(s![.., ..a.ncols()]).assign(a);
-    out.slice_mut(s![.., a.ncols()..]).assign(b);
-    out
 }

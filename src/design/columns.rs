@@ -6,6 +6,7 @@ use super::source::{Centring, Source};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::{LANES, Pack};
+use crate::stats::rounding;
 use crate::vectorized;
 
 /// Beyond these, the squares of the values do not fit in a double.
@@ -69,7 +70,8 @@ impl Columns {
             if spread[j] < SMALLEST && !negligible && varies() {
                 return Err(out_of_range(name, j, "small", "multiply"));
             }
-            if spread[j] < SMALLEST.max(f64::EPSILON * mean[j].abs()) {
+            if spread[j] < SMALLEST || !rounding::varies(spread[j], mean[j], spread[j], x.column(j))
+            {
                 spread[j] = 0.0;
             }
         }

@@ -249,8 +249,8 @@ fn dots_block<S: Simd, const R: usize, const K: usize>(
 mod tests {
     use ndarray::{Array2, s};
 
-    use super::super::vectors::turned;
     use super::*;
+    use crate::numeric::vectors::turned;
 
     #[test]
     fn thin_products_match_plain_ones() {

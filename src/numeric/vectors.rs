@@ -71,3 +71,11 @@ vectorized! {
         }
     }
 }
+
+/// `[a b]`, in row-major order.
+pub fn beside(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
+    let mut out = Array2::zeros((a.nrows(), a.ncols() + b.ncols()));
+    out.slice_mut(s![.., ..a.ncols()]).assign(a);
+    out.slice_mut(s![.., a.ncols()..]).assign(b);
+    out
+}

@@ -2,12 +2,12 @@
 
 use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
-use super::kernel::{add_dots, add_thin};
 use super::source::{Centring, Data, Source, Span, Tile};
-use super::vectors::{padded, padded_width, turned};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::LANES;
+use crate::numeric::thin::{add_dots, add_thin};
+use crate::numeric::vectors::{padded, padded_width, turned};
 
 /// What the lanes of a pack hold.
 #[derive(Clone, Copy, PartialEq)]

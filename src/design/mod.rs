@@ -1,0 +1,11 @@
+//! All that reads X: its centred view, and products with it.
+
+mod columns;
+mod products;
+pub mod source;
+mod view;
+
+pub use columns::Columns;
+pub use products::centred_product;
+pub use source::Data;
+pub use view::Design;
