@@ -110,7 +110,7 @@ fn spare_columns(coordinates: &Array2<f64>, inverse: &Array2<f64>) -> Vec<usize>
     if rank == c {
         return spare;
     }
-    let mut null = Array2::eye(c) - product(inverse, coordinates);
+    let mut null = Array2::<f64>::eye(c) - product(inverse, coordinates);
     for j in (0..c).rev() {
         let row = null.row(j).insert_axis(Axis(1)).to_owned();
         let length = row.pow2().sum().sqrt();

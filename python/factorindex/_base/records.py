@@ -40,3 +40,19 @@ class Model:
     curves: Curves | None = None
     # Two rows: the standardised residuals of the curves, and the variance of m at each sample.
     residuals: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The last stage's instructions."""
+
+    model: Model
+    start: Floats
+    limits: Limits
+    # 1/(2w), and the limits of the supervised step.
+    strength: float
+    joint_limits: Limits
+    # Each sample's jackknife group, for the methods that have no likelihood.
+    groups: list[int]
+    # Of the variances, for the degrees of freedom spent.
+    inflation: float

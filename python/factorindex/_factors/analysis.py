@@ -115,8 +115,8 @@ def factor_analysis(
     return analyse(make_design(X, covariates, scale, threads), n_factors, threads)
 
 
-def analyse(design: Design, n_factors: FactorCount, threads: int) -> FactorAnalysis:
-    """`factor_analysis` of a design that is ready."""
+def analyse(design: Design, n_factors: FactorCount, threads: int, max_factors: int | None = None) -> FactorAnalysis:
+    """`factor_analysis` of a design that is ready, cut short at `max_factors`."""
     rule, limit = _rule(design, n_factors)
     (factors, loadings), (spectrum, criterion), total = _core.find_factors(
         design, rule, limit, threads
@@ -124,6 +124,7 @@ def analyse(design: Design, n_factors: FactorCount, threads: int) -> FactorAnaly
     if factors.shape[1] == 0:
         why = "is constant" + (" or explained by the covariates" if design.basis.size else "")
         raise ValueError(f"every column of X {why}, so it has no factors; pass columns that vary")
+    factors, loadings = (np.ascontiguousarray(a[:, :max_factors]) for a in (factors, loadings))
     eigenvalues = spectrum[: factors.shape[1]]
     return FactorAnalysis(
         factors, loadings, eigenvalues, total, rule, spectrum, criterion, design.names

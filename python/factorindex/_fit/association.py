@@ -11,6 +11,7 @@ from scipy.special import betaincc
 
 from factorindex import _core
 from factorindex._base.types import Floats
+from factorindex._stats import adjustment
 from factorindex._stats.ranks import Ranking, Response, normal_scores, rank, standardize
 
 _MAX_PRODUCTS = 96
@@ -27,7 +28,7 @@ def association_pvalue(
     stretch, ranking, level = np.ones(len(y)), response.ranking, response.scores
     if basis.size:
         # A sample with high leverage has small residuals in both X and y, which is no association.
-        stretch = np.maximum(1 - np.square(basis).sum(axis=1), 0.01) ** -0.5
+        stretch = np.maximum(1 - adjustment.leverage(basis), 0.01) ** -0.5
         # Among tied values, the order of the residuals would be that of the covariates alone.
         if not (ranking := rank(y)).is_discrete:
             residuals = (response.values - response.values.mean()) * stretch
@@ -97,7 +98,7 @@ def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:
     kept: list[Floats] = []
     for score in scores:
         if basis.size:
-            score = score - np.einsum("ic,c->i", basis, np.einsum("ic,i->c", basis, score))
+            score = adjustment.residuals(basis, score)
         for other in kept:
             score = score - other * (other * score).sum()
         if (square := np.square(score).sum()) > 1e-6 * len(score):

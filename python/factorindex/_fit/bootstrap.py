@@ -9,7 +9,7 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from factorindex._factors.design import make_design
 from factorindex._stats.pvalues import check_level
 from factorindex._stats.ranks import prepare
 
-if TYPE_CHECKING:
-    from factorindex._fit.result import Fit
+from factorindex._fit.index_model import IndexModel
 
 
 MAX_RESAMPLES = 100_000
@@ -64,7 +63,7 @@ class Bootstrap:
 
 
 def resample(
-    fit: "Fit", X: Any, y: Any, covariates: Any, n_resamples: int, rng: Seed, threads: int
+    fit: IndexModel, X: Any, y: Any, covariates: Any, n_resamples: int, rng: Seed, threads: int
 ) -> Bootstrap:
     count = check_count(n_resamples, "n_resamples", 2, MAX_RESAMPLES)
     if count * fit.effects.size > MAX_VALUES:
@@ -78,7 +77,7 @@ def resample(
     response = prepare(design.remove_covariates(design.response(y))[0], design.basis.size > 0)
     same = indices.shape == fit.indices.shape and np.allclose(indices, fit.indices, atol=1e-3)
     same = same and design.names in (None, fit.feature_names or design.names)
-    if not (same and np.allclose(response.values, fit._link.values, atol=1e-6)):
+    if not (same and np.allclose(response.values, fit._training.values, atol=1e-6)):
         raise ValueError(
             "X and y are not those of the fit; pass the same data, with rows and columns in the "
             "same order"
@@ -86,7 +85,7 @@ def resample(
 
     n, spent = len(indices), fit.choices.n_covariates + fit.n_factors
     size = min(round(spent + _SHARE * (n - spent)), n - 1)
-    sample = Sample(fit._link.indices, response.seen_by(fit._model.kind))
+    sample = Sample(fit._training.indices, response.seen_by(fit._model.kind))
     replicates, kept = np.empty((count, *fit.effects.shape)), 0
     # Batches only bound the memory and pace the progress line; the draws do not depend on them.
     batch = threads * max(1, min(64, 50_000_000 // design.x.size))
@@ -107,7 +106,7 @@ def resample(
         warnings.warn(f"{message}, since the rest are not typical", RuntimeWarning, stacklevel=3)
     replicates = replicates[:kept]
     replicates -= replicates.mean(axis=0)
-    replicates *= fit._link.signs * math.sqrt((size - spent) / (n - size))
+    replicates *= fit._training.signs * math.sqrt((size - spent) / (n - size))
     errors = np.sqrt(np.einsum("rjd,rjd->jd", replicates, replicates) / (kept - 1))
     replicates += fit._centre
     read_only(errors, replicates)

@@ -69,12 +69,12 @@ class Search:
     threads: int
 
     def sample(self, kind: str) -> Sample:
-        return Sample(self.factors, self.response.seen_by(kind), self.options.path)
+        return Sample(self.factors, self.response.seen_by(kind))
 
     def run(self) -> tuple[Draft, tuple[Candidate, ...]]:
         """Return the best draft, and all that were compared."""
         (q, n), wanted = self.factors.shape, self.options.n_indices
-        most = wanted or min(q, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2)
+        most = wanted or min(q, self.options.max_indices, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2)
         known = np.empty((q, 0))
         compared: list[Candidate] = []
         best: Draft | None = None
@@ -161,7 +161,7 @@ class Search:
         """Do what only the chosen draft needs."""
         model = draft.model
         if model.residuals is not None:
-            search = bandwidths.for_errors(model.residuals[0], self.options.path, self.threads)
+            search = bandwidths.for_errors(model.residuals[0], "cheaper", self.threads)
             model = replace(model, bandwidths=bandwidths.widen_errors(search))
             return replace(draft, model=model, search=search)
         if model.kind == "paper":

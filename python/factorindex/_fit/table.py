@@ -1,7 +1,7 @@
 """Values by variable: results as columns for a data frame, and users' values matched by name."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from factorindex._base.labels import Names, row_labels
 from factorindex._base.types import Floats, Integers
 from factorindex._stats.pvalues import bh_adjusted
 
-if TYPE_CHECKING:
-    from factorindex._fit.result import Fit
+from factorindex._fit.index_model import IndexModel
 
 Columns: TypeAlias = dict[str, Any]
 
@@ -20,7 +19,7 @@ def variable_names(names: Names | None, p: int) -> list[str]:
     return [f"x{j}" for j in range(p)] if names is None else list(names)
 
 
-def effects_table(fit: "Fit", level: float) -> Columns:
+def effects_table(fit: IndexModel, level: float) -> Columns:
     lower, upper = fit.conf_int(level)
     parts = {"effect": fit.effects, "effect_se": fit.effects_se, "lower": lower, "upper": upper}
     columns: Columns = {"variable": variable_names(fit.feature_names, len(fit.effects))}
@@ -67,7 +66,7 @@ def for_each_variable(data: Any, name: str, names: Names | None, p: int) -> Floa
     return np.append(values, np.nan)[[places.get(variable, -1) for variable in wanted]]
 
 
-def strongest_first(fit: "Fit") -> Integers:
+def strongest_first(fit: IndexModel) -> Integers:
     """The association test puts a floor under many p-values, so their statistics break ties."""
     strength = np.square(fit.effects / np.where(fit.effects_se > 0, fit.effects_se, np.inf)).sum(1)
     return np.lexsort((-strength, fit.pvalues))
