@@ -115,7 +115,9 @@ def factor_analysis(
     return analyse(make_design(X, covariates, scale, threads), n_factors, threads)
 
 
-def analyse(design: Design, n_factors: FactorCount, threads: int, max_factors: int | None = None) -> FactorAnalysis:
+def analyse(
+    design: Design, n_factors: FactorCount, threads: int, max_factors: int | None = None
+) -> FactorAnalysis:
     """`factor_analysis` of a design that is ready, cut short at `max_factors`."""
     rule, limit = _rule(design, n_factors)
     (factors, loadings), (spectrum, criterion), total = _core.find_factors(

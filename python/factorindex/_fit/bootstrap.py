@@ -18,11 +18,9 @@ from factorindex._base.checks import check_count, read_only
 from factorindex._base.records import Sample
 from factorindex._base.types import Floats, Seed
 from factorindex._factors.design import make_design
+from factorindex._fit.index_model import IndexModel
 from factorindex._stats.pvalues import check_level
 from factorindex._stats.ranks import prepare
-
-from factorindex._fit.index_model import IndexModel
-
 
 MAX_RESAMPLES = 100_000
 MAX_VALUES = 10**9

@@ -1,18 +1,16 @@
 """One linear regression for each variable: the paper's UR."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from factorindex import _core
-from factorindex._base.checks import read_only
 from factorindex._base.threads import thread_count
-from factorindex._base.types import Floats
 from factorindex._factors.design import make_design
 from factorindex._stats.regression import MarginalRegression, from_correlations
+
+__all__ = ["MarginalRegression", "from_correlations", "marginal_regression"]
 
 
 def marginal_regression(
@@ -44,11 +42,11 @@ def marginal_regression(
     size = np.abs(residual).max()
     unit = residual / size
     norm = math.sqrt((unit * unit).sum())
-    products = _core.measure_design(design.x, "X", (unit / norm)[:, None], False, threads)["explained"]
+    products = _core.measure_design(design.x, "X", (unit / norm)[:, None], False, threads)[
+        "explained"
+    ]
     n, rank = design.basis.shape
     lengths = math.sqrt(n) * np.where(design.deviation > 0, design.deviation, np.nan)
     return from_correlations(
         products[:, 0] / lengths, size * norm / lengths, n - rank - 2, design.names
     )
-
-

@@ -74,7 +74,9 @@ class Search:
     def run(self) -> tuple[Draft, tuple[Candidate, ...]]:
         """Return the best draft, and all that were compared."""
         (q, n), wanted = self.factors.shape, self.options.n_indices
-        most = wanted or min(q, self.options.max_indices, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2)
+        most = wanted or min(
+            q, self.options.max_indices, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2
+        )
         known = np.empty((q, 0))
         compared: list[Candidate] = []
         best: Draft | None = None

@@ -8,9 +8,8 @@ import numpy as np
 from factorindex._base.checks import as_table
 from factorindex._base.labels import Names, row_labels
 from factorindex._base.types import Floats, Integers
-from factorindex._stats.pvalues import bh_adjusted
-
 from factorindex._fit.index_model import IndexModel
+from factorindex._stats.pvalues import bh_adjusted
 
 Columns: TypeAlias = dict[str, Any]
 
