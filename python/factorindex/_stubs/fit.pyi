@@ -3,10 +3,10 @@ from typing import Any, TypeAlias, TypedDict
 
 from numpy.typing import NDArray
 
-from factorindex._base.records import Curves, Limits, Model, Sample
+from factorindex._base.records import Curves, Limits, Model, Plan, Sample
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.design import Design
-from factorindex._fit.api import Plan
+from factorindex._fit import api
 from factorindex._fit.bandwidths import Ladder
 
 class _Adjustment(TypedDict):
@@ -93,7 +93,7 @@ def draft_curves(
     sample: Sample, start: Floats, segments: int, rounds: int, threads: int
 ) -> tuple[list[Floats], Floats, float, float]: ...
 def estimate(
-    design: Design, loadings: Floats, sample: Sample, plan: Plan, threads: int
+    design: Design, loadings: Floats, sample: Sample, plan: Plan | api.Plan, threads: int
 ) -> _Estimate: ...
 def regress_scores(
     factors: Floats,
