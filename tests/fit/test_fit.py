@@ -1,6 +1,7 @@
 """`fit` finds the truth, solves its equations, and copes with the edges of its domain."""
 
 import dataclasses
+import functools
 import gc
 import pickle
 import warnings
@@ -14,7 +15,7 @@ from oracles import kernel as oracle
 import factorindex as fi
 from factorindex._factors.analysis import analyse
 from factorindex._factors.design import make_design
-from factorindex._fit import api as _fit
+from factorindex._fit import inference, search
 from factorindex._fit.options import METHODS, Options
 from factorindex.datasets import factor_design, paper_design
 
@@ -78,13 +79,12 @@ def test_the_result_keeps_its_identities(method, d):
 
 
 @pytest.mark.parametrize("d", [1, 2])
-def test_the_papers_three_equations_are_solved(d):
+def test_the_papers_three_equations_are_solved(d, monkeypatch):
+    monkeypatch.setattr(search, "Sample", functools.partial(search.Sample, path="exact"))
     data = factor_design(
         150, 40, n_factors=4, link=["exponential", "ratio"][d - 1], noise=0.2, rng=2
     )
-    design = make_design(data.X, None, False, 1)
-    options = Options("paper", d, "rule", None, 10, path="exact")
-    fit = _fit.fit_response(design, analyse(design, 4, 1), data.y, options, 1)
+    fit = fi.fit(data.X, data.y, n_factors=4, n_indices=d, method="paper")
     assert fit.converged
     h, b, beta, x = fit.factors, fit.loadings, fit.directions, data.X - data.X.mean(axis=0)
     y, widths = (
@@ -224,8 +224,10 @@ def test_the_result_is_frozen_pickles_and_lets_x_go():
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
-    plan, data = _fit._plan, factor_design(p=40, link="binary", rng=0)
-    monkeypatch.setattr(_fit, "_plan", lambda *a: dataclasses.replace(plan(*a), limits=(1e-9, 1)))
+    plan, data = inference._plan, factor_design(p=40, link="binary", rng=0)
+    monkeypatch.setattr(
+        inference, "_plan", lambda *a: dataclasses.replace(plan(*a), limits=(1e-9, 1))
+    )
     with pytest.warns(fi.ConvergenceWarning, match="did not converge"):
         fit = fi.fit(data.X, data.y)
     assert not fit.converged

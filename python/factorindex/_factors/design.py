@@ -18,6 +18,7 @@ from factorindex._base.checks import (
 from factorindex._base.labels import Names, RowLabels
 from factorindex._base.types import Floats
 from factorindex._factors.projection import LinearMap, Projection
+from factorindex._stats.adjustment import adjust, coordinates, residuals
 
 MAX_COVARIATES = 2000
 
@@ -52,16 +53,14 @@ class Design:
         """Return y less the covariates' part, with its mean kept, and that part's coordinates."""
         if self.basis.shape[1] == 0:
             return y, np.zeros(0)
-        centred = y - y.mean()
-        part = np.einsum("ic,i->c", self.basis, centred)
-        explained = np.einsum("ic,c->i", self.basis, part)
+        rest = residuals(self.basis, y)
         noise = 1e-10 * np.ptp(y) + 4 * np.spacing(np.abs(y).max())
-        if np.ptp(centred - explained) <= noise:
+        if np.ptp(rest) <= noise:
             raise ValueError(
                 f"the covariates explain all of {name}, so nothing is left to fit; "
                 f"check that {name} is not among them"
             )
-        return y - explained, part
+        return rest + y.mean(), coordinates(self.basis, y)
 
     def projection(self, weights: Floats, response_part: Floats) -> Projection:
         """Return what applies (p, k) weights, in X's own units, to new rows.
@@ -88,7 +87,7 @@ def make_design(X: Any, covariates: Any, scale: bool, threads: int, min_samples:
     if covariates is not None:
         z = as_table(covariates, "covariates", allow_vector=True)
         z.require_finite()
-        basis, to_basis = _covariate_basis(z.aligned(n, x.rows), threads)
+        basis, to_basis = _covariate_basis(z.aligned(n, x.rows))
         check_samples(n, min_samples, basis.shape[1])
     return _measure(x, basis, to_basis, scale, threads)
 
@@ -104,18 +103,23 @@ def _measure(
 ) -> Design:
     values = readable(x.values)
     try:
-        vectors, explained = _core.measure_columns(values, x.name, basis, scaled, threads)
+        columns = _core.measure_design(values, x.name, basis, scaled, threads)
     except ValueError:
         # Only now is it worth a pass to find the place.
         x.require_finite()
         raise
-    mean, remainder, spread, deviation, scale = vectors
-    columns = mean, remainder, spread, deviation, scale
-    return Design(values, *columns, scaled, basis, explained, to_basis, x.names, x.rows)
+    return Design(
+        values,
+        **columns,
+        scaled=scaled,
+        basis=basis,
+        covariates=to_basis,
+        names=x.names,
+        rows=x.rows,
+    )
 
 
-def _covariate_basis(z: LabelledArray, threads: int) -> tuple[Floats, LinearMap | None]:
-    """All the factors of the scaled covariates span them, whatever their units and rank."""
+def _covariate_basis(z: LabelledArray) -> tuple[Floats, LinearMap | None]:
     n, count = z.values.shape
     if count == 0:
         return np.empty((n, 0)), None
@@ -124,7 +128,5 @@ def _covariate_basis(z: LabelledArray, threads: int) -> tuple[Floats, LinearMap 
             f"covariates has {count:,} columns, above the limit of {MAX_COVARIATES:,}; "
             "pass their leading factors instead"
         )
-    design = _measure(z, np.empty((n, 0)), None, True, threads)
-    (factors, loadings), _, _ = _core.find_factors(design, "all", count, threads)
-    weights = loadings / (loadings**2).sum(axis=0) / design.scale[:, None] / np.sqrt(n)
-    return factors / np.sqrt(n), LinearMap(z.names, design.mean, design.remainder, weights)
+    found = adjust(z.values)
+    return found.basis, LinearMap(z.names, found.mean, found.remainder, found.weights)

@@ -21,16 +21,15 @@ MAX_SAMPLES_BEYOND_TWO_INDICES = 20_000
 
 
 @dataclass(frozen=True)
-class Options:
-    method: str
+class FitOptions:
+    method: str = "likelihood"
     # None stands for "auto".
-    n_indices: int | None
-    bandwidth: str | bandwidths.Bandwidths
-    supervision: float | None
-    n_slices: int
+    n_indices: int | None = None
+    bandwidth: str | bandwidths.Bandwidths = "cv"
+    supervision: float | None = None
+    n_slices: int = 10
     # The most indices that "auto" may choose.
     max_indices: int = MAX_INDICES
-    path: str = "cheaper"
 
     @property
     def strength(self) -> float:
@@ -60,9 +59,12 @@ class Options:
             )
 
 
+Options = FitOptions
+
+
 def check_options(
     method: object, n_indices: object, bandwidth: object, supervision: object, n_slices: object
-) -> Options:
+) -> FitOptions:
     d = None
     if isinstance(n_indices, str):
         check_choice(n_indices, "n_indices", ("auto",))
@@ -73,7 +75,7 @@ def check_options(
         d = d or check_count(len(given) - 1, "the number of indices in bandwidth", 1, MAX_INDICES)
         bandwidths.fixed(given, 1, d)
     slices = check_count(n_slices, "n_slices", 2, 1000)
-    return Options(
+    return FitOptions(
         check_choice(method, "method", METHODS), d, given, _strength(supervision), slices
     )
 

@@ -2,15 +2,12 @@
 
 import html
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from factorindex._base.checks import check_count
+from factorindex._fit.index_model import IndexModel
 from factorindex._fit.table import strongest_first, variable_names
-
-if TYPE_CHECKING:
-    from factorindex._fit.result import Fit
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +48,7 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{inside}</div>'
 
 
-def summarize(fit: "Fit", top: int) -> Summary:
+def summarize(fit: IndexModel, top: int) -> Summary:
     top = check_count(top, "top", 0)
     d, (lower, upper) = fit.n_indices, fit.conf_int()
     suffixes = [""] if d == 1 else [f" {a + 1}" for a in range(d)]
@@ -67,7 +64,7 @@ def summarize(fit: "Fit", top: int) -> Summary:
     return Summary(_facts(fit), _notes(fit), header, tuple(rows))
 
 
-def _facts(fit: "Fit") -> tuple[tuple[str, str], ...]:
+def _facts(fit: IndexModel) -> tuple[tuple[str, str], ...]:
     choices, q = fit.choices, fit.n_factors
     share = choices.spectrum[:q].sum() / choices.total_variance
     covariates = f", {choices.n_covariates} covariates" if choices.n_covariates else ""
@@ -87,7 +84,7 @@ def _facts(fit: "Fit") -> tuple[tuple[str, str], ...]:
     )
 
 
-def _notes(fit: "Fit") -> tuple[str, ...]:
+def _notes(fit: IndexModel) -> tuple[str, ...]:
     notes = []
     if fit.association_pvalue > 0.05:
         notes.append(
