@@ -7,6 +7,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
+from factorindex._stats.adjustment import Adjustment, coordinates, on_rows
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.transform import inverse_normal
@@ -22,14 +23,16 @@ _PRUNED_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Fold:
-    """`basis` spans the covariates of the training samples, and `extension` those of the rest."""
+    """`extension` continues the basis of the training samples to the rest."""
 
     is_training: Flags
-    basis: Floats
+    adjustment: Adjustment
     extension: Floats
 
     def held_out_residual(self, values: Floats) -> Floats:
-        return values[~self.is_training] - self.basis @ values[self.is_training] @ self.extension
+        own = values[self.is_training]
+        explained = self.extension @ coordinates(self.adjustment.basis, own)
+        return np.asarray(values[~self.is_training] - own.mean() - explained)
 
 
 def prediction_weights(tested: TestedGenes) -> list[Findings]:
@@ -53,7 +56,7 @@ class Trainer:
     def __init__(self, variants: Variants, basis: Floats, normalize: bool, seed: int) -> None:
         self._variants, self._normalize = variants, normalize
         labels = assign_folds(basis.shape[1], seed)
-        self._whole = Fold(labels >= 0, basis, basis[:, :0])
+        self._whole = _make_fold(basis, labels >= 0)
         self._folds = [_make_fold(basis, labels != label) for label in range(N_FOLDS)]
 
     def train(self, found: Association) -> tuple[Integers, Floats, float | None]:
@@ -84,13 +87,11 @@ class Trainer:
         return np.asarray(np.interp(raw, values, scores))
 
     def _fit(self, found: Association, response: Floats, fold: Fold) -> tuple[Integers, Floats]:
-        own = response[fold.is_training]
-        residual = own - own.mean()
-        residual -= fold.basis @ residual @ fold.basis
+        residual = fold.adjustment.residuals(response[fold.is_training])
         window = slice(found.first, found.end)
         chosen, weights, standard = _core.train_weights(
             (self._variants.dosages[window], self._variants.scales[window], found.prior),
-            (np.flatnonzero(fold.is_training).astype(np.uintp), fold.basis, residual),
+            (np.flatnonzero(fold.is_training).astype(np.uintp), fold.adjustment.rows, residual),
             (_CANDIDATES, _EFFECTS, _SWEEPS, _SIZES),
         )
         sizes = np.sort(np.abs(standard))
@@ -100,8 +101,6 @@ class Trainer:
 
 
 def _make_fold(basis: Floats, is_training: Flags) -> Fold:
-    left, sizes, right = np.linalg.svd(basis[:, is_training], full_matrices=False)
-    # A level of a text covariate may be absent from the training samples.
-    rank = np.count_nonzero(sizes > 1e-7)
-    extension = (left[:, :rank] / sizes[:rank]).T @ basis[:, ~is_training]
-    return Fold(is_training, np.ascontiguousarray(right[:rank]), extension)
+    covariates = np.ascontiguousarray(basis[1:].T)
+    own = on_rows(covariates, is_training)
+    return Fold(is_training, own, own.extend(covariates[~is_training]))
