@@ -1,13 +1,16 @@
 //! The sum of single effects, for Python.
 
-use ndarray::{Array1, Axis};
+use std::sync::OnceLock;
+
+use ndarray::{Array1, Array2, ArrayRef2, Axis};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::design::DesignArgs;
 use super::run::run;
-use crate::single_effects::{self, Problem, Rows, Settings, Source};
+use crate::numeric::error::{Error, Result};
+use crate::single_effects::{self, Fold, Problem, Rows, Settings, Source, Space};
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -19,12 +22,48 @@ pub enum VariablesArg<'py> {
     Design(DesignArgs<'py>),
 }
 
+#[derive(FromPyObject)]
+pub enum SpaceArg<'py> {
+    Fold { samples: PyReadonlyArray1<'py, usize>, basis: PyReadonlyArray2<'py, f64> },
+    Methods(Py<PyAny>),
+}
+
+/// A Python object with the methods of a `Space`, each called about once a round.
+struct Methods<'a> {
+    object: &'a Py<PyAny>,
+    raised: &'a OnceLock<PyErr>,
+}
+
+impl Methods<'_> {
+    fn call(&self, name: &str, rows: Array2<f64>) -> Result<Array2<f64>> {
+        let result = Python::attach(|py| {
+            let result = self.object.bind(py).call_method1(name, (rows.into_pyarray(py),))?;
+            let result: PyReadonlyArray2<f64> = result.extract()?;
+            Ok(result.as_array().as_standard_layout().into_owned())
+        });
+        result.map_err(|error: PyErr| {
+            self.raised.get_or_init(|| error);
+            Error::Interrupted
+        })
+    }
+}
+
+impl Space for Methods<'_> {
+    fn adjust(&self, rows: Array2<f64>) -> Result<Array2<f64>> {
+        self.call("adjust", rows)
+    }
+
+    fn pull_back(&self, rows: &ArrayRef2<f64>) -> Result<Array2<f64>> {
+        self.call("pull_back", rows.to_owned())
+    }
+}
+
 /// The fields of a Python `Problem`.
 #[derive(FromPyObject)]
 pub struct ProblemArgs<'py> {
     variables: VariablesArg<'py>,
-    samples: PyReadonlyArray1<'py, usize>,
-    basis: PyReadonlyArray2<'py, f64>,
+    space: SpaceArg<'py>,
+    degrees_of_freedom: usize,
     response: Values<'py>,
     lengths: Values<'py>,
     prior: Values<'py>,
@@ -72,13 +111,26 @@ pub fn fit_single_effects<'py>(
             (&design, design.useful_threads(threads))
         }
     };
+    let raised = OnceLock::new();
+    let (fold, methods);
+    let space: &dyn Space = match &problem.space {
+        SpaceArg::Fold { samples, basis } => {
+            let (total, samples) = (source.dim().0, samples.as_slice()?);
+            fold = Fold { total, samples, basis: basis.as_array() };
+            &fold
+        }
+        SpaceArg::Methods(object) => {
+            methods = Methods { object, raised: &raised };
+            &methods
+        }
+    };
     let problem = Problem {
         source,
-        samples: problem.samples.as_slice()?,
-        basis: problem.basis.as_array(),
-        response: problem.response.as_array(),
-        lengths: problem.lengths.as_array(),
-        prior: problem.prior.as_array(),
+        space,
+        degrees_of_freedom: problem.degrees_of_freedom,
+        response: &problem.response.as_array(),
+        lengths: &problem.lengths.as_array(),
+        prior: &problem.prior.as_array(),
     };
     let settings = Settings {
         max_effects: settings.max_effects,
@@ -91,7 +143,8 @@ pub fn fit_single_effects<'py>(
         tolerance: settings.tolerance,
         locate: settings.locate,
     };
-    let fit = run(py, threads, |context| single_effects::fit(&problem, &settings, context))?;
+    let fit = run(py, threads, |context| single_effects::fit(&problem, &settings, context));
+    let fit = fit.map_err(|error| raised.get().map_or(error, |raised| raised.clone_ref(py)))?;
     Ok(Found {
         coefficients: fit.coefficients.into_pyarray(py),
         evidence: fit.evidence.into_pyarray(py),

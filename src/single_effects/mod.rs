@@ -8,13 +8,15 @@
 
 mod posterior;
 mod source;
+mod space;
 mod sweeps;
 mod working;
 
-use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis};
 
 use self::posterior::{Posterior, Prior};
 pub use self::source::{Rows, Source};
+pub use self::space::{Fold, Space};
 use self::sweeps::Effects;
 use self::working::WorkingSet;
 use crate::numeric::error::{Error, Result};
@@ -22,15 +24,15 @@ use crate::numeric::parallel::Context;
 
 pub struct Problem<'a> {
     pub source: &'a dyn Source,
-    /// The samples to learn from, to which `basis` and `response` belong.
-    pub samples: &'a [usize],
-    /// Orthonormal rows, which are projected out of the response and the variables.
-    pub basis: ArrayView2<'a, f64>,
-    pub response: ArrayView1<'a, f64>,
+    pub space: &'a dyn Space,
+    /// The dimension of the space.
+    pub degrees_of_freedom: usize,
+    /// Adjusted already.
+    pub response: &'a ArrayRef1<f64>,
     /// Each variable's adjusted length, or 0 to leave it out. The coefficients need only a rough one.
-    pub lengths: ArrayView1<'a, f64>,
+    pub lengths: &'a ArrayRef1<f64>,
     /// Each variable's relative chance of having an effect.
-    pub prior: ArrayView1<'a, f64>,
+    pub prior: &'a ArrayRef1<f64>,
 }
 
 pub struct Settings {
@@ -47,7 +49,7 @@ pub struct Settings {
     /// A round ends after `sweeps`, or once the evidence's lower bound gains under `tolerance`.
     pub sweeps: usize,
     pub tolerance: f64,
-    /// Whether to weigh all the variables at the end. The coefficients do not need that pass.
+    /// Whether to weigh all the variables at the end. Without it a fit has only coefficients.
     pub locate: bool,
 }
 
@@ -58,7 +60,6 @@ pub struct Fit {
     pub evidence: Array1<f64>,
     pub chances: Array1<f64>,
     /// One row an effect: where it lies if it exists, and each variable's log Bayes factor.
-    /// These four are empty unless `locate` is set.
     pub probabilities: Array2<f64>,
     pub log_bayes_factors: Array2<f64>,
 }
@@ -66,7 +67,7 @@ pub struct Fit {
 pub fn fit(problem: &Problem, settings: &Settings, context: Context) -> Result<Fit> {
     problem.check()?;
     let mut set = WorkingSet::new(problem);
-    let mut effects = Effects::new(problem.samples.len() - problem.basis.nrows());
+    let mut effects = Effects::new(problem.degrees_of_freedom);
     if set.is_barren() {
         return Ok(collect(&set, &effects, &[], None));
     }
@@ -100,17 +101,13 @@ pub fn fit(problem: &Problem, settings: &Settings, context: Context) -> Result<F
 
 impl Problem<'_> {
     fn check(&self) -> Result<()> {
-        let ((n, p), used) = (self.source.dim(), self.samples.len());
-        let fits = [self.basis.ncols(), self.response.len()] == [used; 2]
-            && [self.lengths.len(), self.prior.len()] == [p; 2]
-            && self.samples.iter().all(|&i| i < n)
-            && self.basis.nrows() <= used;
+        let fits = [self.lengths.len(), self.prior.len()] == [self.source.dim().1; 2];
         let is_size = |x: &f64| x.is_finite() && *x >= 0.0;
         let cause = if !fits {
             "parts whose shapes do not match"
         } else if !self.response.iter().all(|y| y.is_finite()) {
             "a response that is not finite"
-        } else if !self.prior.iter().chain(&self.lengths).all(is_size) {
+        } else if !self.prior.iter().chain(self.lengths).all(is_size) {
             "a prior or a length that is negative or not finite"
         } else {
             return Ok(());
@@ -153,7 +150,8 @@ fn entrants(found: &[Posterior], set: &WorkingSet, settings: &Settings) -> Vec<u
         scored.retain(|&(score, _)| score >= 1e-3 * least);
     }
     if scored.len() > settings.batch {
-        scored.select_nth_unstable_by(settings.batch, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        scored
+            .select_nth_unstable_by(settings.batch, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         scored.truncate(settings.batch);
     }
     let mut chosen: Vec<_> = scored.into_iter().map(|(_, j)| j).collect();

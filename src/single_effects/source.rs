@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayRef2, ArrayView2, Axis, s};
 
-use crate::factors::Design;
+use crate::design::Design;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use crate::scan::dosages::products;

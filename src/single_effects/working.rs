@@ -1,6 +1,6 @@
 //! The variables that matter so far: adjusted, at length one, and with their Gram matrix.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, ArrayViewMut1, Axis, s};
 
 use super::Problem;
 use crate::numeric::error::Result;
@@ -8,8 +8,8 @@ use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
 use crate::vectorized;
 
-/// Adjustment has used a vector up when it leaves less than this share of its length.
-const USED_UP: f64 = 1e-7;
+/// Adjustment has used a variable up when it leaves less than this share of the length expected.
+const USED_UP: f64 = 1e-6;
 /// A coefficient below this changes no product by more than rounding does.
 const NEGLIGIBLE: f64 = 1e-14;
 
@@ -31,20 +31,20 @@ impl<'a> WorkingSet<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
         // Squares of the response must neither overflow nor vanish.
         let unit = problem.response.fold(f64::MIN_POSITIVE, |most, y| most.max(y.abs()));
-        let mut response = (&problem.response / unit).insert_axis(Axis(0));
-        let response_length = unit * adjust(&mut response, &problem.basis)[0];
+        let mut response = problem.response / unit;
+        let response_length = unit * normalize(response.view_mut(), 0.0);
         let scales = problem.lengths.mapv(inverse);
         let live = problem.prior.iter().zip(&scales).map(|(&p, &s)| if s > 0.0 { p } else { 0.0 });
         let total = inverse(live.clone().sum());
         Self {
             problem,
-            response: response.remove_axis(Axis(0)),
+            response,
             response_length,
             prior: live.map(|p| p * total).collect(),
             is_member: vec![false; scales.len()],
             scales,
             members: Vec::new(),
-            rows: Array2::zeros((0, problem.samples.len())),
+            rows: Array2::zeros((0, problem.response.len())),
             gram: Array2::zeros((0, 0)),
             correlations: Array1::zeros(0),
         }
@@ -52,7 +52,9 @@ impl<'a> WorkingSet<'a> {
 
     /// Whether nothing is left to explain, or to explain it with.
     pub fn is_barren(&self) -> bool {
-        self.response_length == 0.0 || self.prior.iter().all(|&p| p == 0.0)
+        self.response_length == 0.0
+            || self.problem.degrees_of_freedom == 0
+            || self.prior.iter().all(|&p| p == 0.0)
     }
 
     pub fn len(&self) -> usize {
@@ -81,14 +83,12 @@ impl<'a> WorkingSet<'a> {
     }
 
     pub fn extend(&mut self, entrants: &[usize], context: Context) -> Result<()> {
-        let (samples, old) = (self.problem.samples, self.len());
-        let all = self.problem.source.gather(entrants);
-        let mut rows = Array2::zeros((entrants.len(), samples.len()));
-        for ((mut row, all), &j) in rows.rows_mut().into_iter().zip(all.rows()).zip(entrants) {
-            row.iter_mut().zip(samples).for_each(|(x, &i)| *x = all[i] * self.scales[j]);
-        }
-        for (&j, length) in entrants.iter().zip(adjust(&mut rows, &self.problem.basis)) {
-            self.scales[j] *= inverse(length);
+        let old = self.len();
+        let mut rows = self.problem.source.gather(entrants);
+        rows *= &self.scales.select(Axis(0), entrants).insert_axis(Axis(1));
+        let mut rows = self.problem.space.adjust(rows)?;
+        for (row, &j) in rows.rows_mut().into_iter().zip(entrants) {
+            self.scales[j] *= inverse(normalize(row, USED_UP));
             self.is_member[j] = true;
         }
         self.members.extend(entrants);
@@ -122,15 +122,12 @@ impl<'a> WorkingSet<'a> {
 
     /// The products of all the variables with adjusted vectors, in one pass.
     pub fn correlate_all(&self, vectors: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
-        let (n, p) = self.problem.source.dim();
+        let p = self.scales.len();
         if vectors.nrows() == 0 || self.len() == p {
             return Ok(Array2::zeros((vectors.nrows(), p)));
         }
-        let mut padded = Array2::zeros((vectors.nrows(), n));
-        for (mut row, vector) in padded.rows_mut().into_iter().zip(vectors.rows()) {
-            self.problem.samples.iter().zip(vector).for_each(|(&i, &x)| row[i] += x);
-        }
-        Ok(self.problem.source.products(&padded, context)? * &self.scales)
+        let vectors = self.problem.space.pull_back(vectors)?;
+        Ok(self.problem.source.products(&vectors, context)? * &self.scales)
     }
 
     /// The members' coefficients in the caller's units, among zeros for the other variables.
@@ -143,19 +140,12 @@ impl<'a> WorkingSet<'a> {
     }
 }
 
-/// Takes the basis out of each row and scales it to length one, or to zeros if it is used up.
-/// Returns the lengths that it divided by.
-fn adjust(rows: &mut Array2<f64>, basis: &ArrayRef2<f64>) -> Vec<f64> {
-    let parts = product(rows, &basis.t());
-    add_product(rows, -1.0, &parts, basis);
-    let pairs = rows.rows_mut().into_iter().zip(parts.rows());
-    let scale = |(mut row, part): (ndarray::ArrayViewMut1<f64>, ArrayView1<f64>)| {
-        let length = row.dot(&row).sqrt();
-        let length = if length > USED_UP * part.dot(&part).sqrt() { length } else { 0.0 };
-        row *= inverse(length);
-        length
-    };
-    pairs.map(scale).collect()
+/// Scales to length one, and returns the former length; or zeros, if that is `least` or less.
+fn normalize(mut values: ArrayViewMut1<f64>, least: f64) -> f64 {
+    let length = values.dot(&values).sqrt();
+    let length = if length > least { length } else { 0.0 };
+    values *= inverse(length);
+    length
 }
 
 fn inverse(x: f64) -> f64 {

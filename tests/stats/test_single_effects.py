@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,8 +33,9 @@ def design_of(x, covariates=None, scale=False):
 def problem_of(x, y, z, prior):
     adjustment = adjust(z)
     lengths = np.linalg.norm(adjustment.residuals(x.T.astype(float)), axis=1)
-    samples = np.arange(len(y), dtype=np.uintp)
-    return Problem(np.ascontiguousarray(x.T), samples, adjustment.rows, y, lengths, prior)
+    space = SimpleNamespace(adjust=adjustment.residuals, pull_back=lambda rows: rows)
+    rows, free = np.ascontiguousarray(x.T), len(y) - 1 - adjustment.rank
+    return Problem(rows, space, free, adjustment.residuals(y), lengths, prior)
 
 
 @pytest.mark.parametrize("chance", [0.5, 1.0])
@@ -128,9 +130,11 @@ def test_many_effects_are_found_up_to_the_cap():
 def test_nothing_to_explain_gives_no_effect_and_bad_parts_an_error():
     rng = np.random.default_rng(6)
     x, z = chain(rng, 30, 20).astype(np.float32), rng.normal(size=(30, 1))
-    problem, usual = problem_of(x, 2 * z[:, 0], z, np.ones(20)), Settings([(0.1, 1.0)])
-    found = solve(problem, usual)
+    found = single_effects(design_of(x, z), 2 * z[:, 0])
     assert found.inclusion.tolist() == found.coefficients.tolist() == [0] * 20
+    problem, usual = problem_of(x, rng.normal(size=30), z, np.ones(20)), Settings([(0.1, 1.0)])
+    with pytest.raises(ZeroDivisionError):
+        solve(replace(problem, space=SimpleNamespace(pull_back=lambda rows: 1 / 0)), usual)
     for cause, part in [
         ("shapes", {"prior": np.ones(3)}),
         ("negative", {"prior": -np.ones(20)}),

@@ -23,13 +23,30 @@ class Columns(Protocol):
     def basis(self) -> Floats: ...
 
 
+class Space(Protocol):
+    """A linear map of each row of samples, to where the errors are white and free of covariates."""
+
+    def adjust(self, rows: Floats, /) -> Floats: ...
+
+    def pull_back(self, rows: Floats, /) -> Floats:
+        """The transpose of `adjust`, for rows that are adjusted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A space that the core applies itself: some samples, less the orthonormal rows of `basis`."""
+
+    samples: NDArray[np.uintp]
+    basis: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     # A design, or one variable in each contiguous row.
     variables: Columns | NDArray[np.float32]
-    # The samples to learn from. `basis` has orthonormal rows over them, which are projected out.
-    samples: NDArray[np.uintp]
-    basis: Floats
+    space: Space | Fold
+    # The dimension of the space, and the response in it.
+    degrees_of_freedom: int
     response: Floats
     # Each variable's adjusted length, or 0 to leave it out. The coefficients need only a rough one.
     lengths: Floats
@@ -115,17 +132,19 @@ def single_effects(
     removed = basis[:, :0] if remove is None else basis
     samples = np.arange(len(y)) if rows is None else np.asarray(rows)
     lengths = _core.lengths_without(design, removed, threads) * math.sqrt(len(samples) / len(y))
-    own = on_rows(basis, samples).rows
+    own = on_rows(basis, samples)
+    response = own.residuals(y[samples])
+    if np.ptp(response) <= 1e-10 * np.ptp(y[samples]):
+        response = np.zeros(len(samples))
     problem = Problem(
         variables=design,
-        samples=samples.astype(np.uintp),
-        basis=own,
-        # Centred here, or a large offset would seem to use the response up.
-        response=y[samples] - y[samples].mean(),
+        space=Fold(samples.astype(np.uintp), own.rows),
+        degrees_of_freedom=len(samples) - 1 - own.rank,
+        response=response,
         lengths=lengths,
         prior=np.ones(len(lengths)) if prior is None else prior,
     )
-    settings = Settings(detectable_sizes(len(samples) - len(own), 0.5), max_effects)
+    settings = Settings(detectable_sizes(problem.degrees_of_freedom, 0.5), max_effects)
     found = solve(problem, settings, threads)
     fitted = _core.sparse_product(design, found.coefficients)
     return SparseFit(found.coefficients, found.inclusion, fitted, found.evidence)
