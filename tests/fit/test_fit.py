@@ -13,10 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import kernel as oracle
 
 import factorindex as fi
-from factorindex._factors.analysis import analyse
-from factorindex._factors.design import make_design
 from factorindex._fit import inference, search
-from factorindex._fit.options import METHODS, Options
+from factorindex._fit.options import METHODS
 from factorindex.datasets import factor_design, paper_design
 
 
@@ -188,14 +186,15 @@ def test_a_constant_column_has_no_effect():
 
 
 @pytest.mark.parametrize(("link", "d"), [("square", 1), ("binary", 1), ("product", 2)])
-def test_the_grid_and_the_exact_sums_give_one_estimate(link, d):
-    data = factor_design(1200, 30, link=link, rng=6)
-    design = make_design(data.X, None, False, 1)
-    analysis = analyse(design, 6, 1)
-    exact, grid = (
-        _fit.fit_response(design, analysis, data.y, Options("likelihood", d, "cv", 0, 10, path), 2)
-        for path in ("exact", "grid")
-    )
+def test_the_grid_and_the_exact_sums_give_one_estimate(link, d, monkeypatch):
+    data, sample = factor_design(1200, 30, link=link, rng=6), search.Sample
+
+    def fitted(path):
+        monkeypatch.setattr(search, "Sample", functools.partial(sample, path=path))
+        return fi.fit(data.X, data.y, n_factors=6, n_indices=d, supervision=0)
+
+    exact, grid = fitted("exact"), fitted("grid")
+    assert (grid.effects != exact.effects).any()
     assert np.abs((grid.effects - exact.effects) / exact.effects_se).max() < 0.01
     assert_allclose(grid.effects_se, exact.effects_se, rtol=0.01)
 
