@@ -6,6 +6,7 @@ mod clusters;
 mod density;
 mod design;
 mod factors;
+mod genotypes;
 mod inference;
 mod model;
 mod run;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     density::register(module)?;
     design::register(module)?;
     factors::register(module)?;
+    genotypes::register(module)?;
     inference::register(module)?;
     scan::register(module)?;
     single_effects::register(module)?;

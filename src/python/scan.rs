@@ -7,7 +7,6 @@ use pyo3::prelude::*;
 use super::run::run;
 use crate::numeric::error::{Error, Result};
 use crate::scan::adjust::{Basis, rank_scores};
-use crate::scan::dosages;
 use crate::scan::gene::{self, Gene, Region, Settings};
 use crate::scan::weights::{self, Model, Training};
 
@@ -18,16 +17,6 @@ type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 fn row_major<T>(array: ArrayView2<'_, T>) -> Result<ArrayView2<'_, T>> {
     let refused = || Error::Input("the array must be in row-major order".into());
     array.is_standard_layout().then_some(array).ok_or_else(refused)
-}
-
-#[pyfunction]
-pub fn summarize_dosages<'py>(
-    py: Python<'py>,
-    dosages: PyReadonlyArray2<'py, f32>,
-    threads: usize,
-) -> PyResult<Matrix<'py>> {
-    let view = row_major(dosages.as_array())?;
-    Ok(run(py, threads, |context| dosages::summarize(context, view))?.into_pyarray(py))
 }
 
 #[pyfunction]
@@ -121,7 +110,6 @@ pub fn train_weights<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(summarize_dosages, module)?)?;
     module.add_function(wrap_pyfunction!(score_rows, module)?)?;
     module.add_function(wrap_pyfunction!(test_genes, module)?)?;
     module.add_function(wrap_pyfunction!(train_weights, module)?)?;

@@ -1,6 +1,6 @@
 //! Passes over dosages: one row a variant, in single precision, with NaN for a missing call.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayRef1, ArrayView2, Axis};
 
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
@@ -8,26 +8,32 @@ use crate::numeric::simd::{LANES, Pack};
 use crate::vectorized;
 
 const ROWS_PER_TASK: usize = 1024;
-/// The columns of [`summarize`].
-pub const SUMMARIES: usize = 8;
 
-/// For each variant, over its calls: their number, sum, sum of squares, least and greatest, the
-/// numbers above ½ and below 1½, and the sum of those above ½.
-pub fn summarize(context: Context, dosages: ArrayView2<f32>) -> Result<Array2<f64>> {
-    let mut out = Array2::zeros((dosages.nrows(), SUMMARIES));
-    let tasks = dosages
-        .axis_chunks_iter(Axis(0), ROWS_PER_TASK)
-        .zip(out.axis_chunks_iter_mut(Axis(0), ROWS_PER_TASK));
-    context.map_items(tasks.collect(), |(dosages, mut out)| {
-        for (row, mut out) in dosages.rows().into_iter().zip(out.rows_mut()) {
-            out.assign(&ndarray::aview1(&summarize_row(row.as_slice().expect("row-major"))));
-        }
+/// Of one variant's dosages, those that are not missing.
+pub struct Summary {
+    pub called: f64,
+    pub sum: f64,
+    pub squares: f64,
+    /// The greatest less the least.
+    pub range: f64,
+    /// The number above ½.
+    pub with_alt: f64,
+    /// The number below 1½.
+    pub with_ref: f64,
+    pub sum_with_alt: f64,
+}
+
+pub fn summarize(context: Context, dosages: ArrayView2<f32>) -> Result<Vec<Summary>> {
+    let tasks = dosages.axis_chunks_iter(Axis(0), ROWS_PER_TASK).collect();
+    let parts = context.map_items(tasks, |part| {
+        let rows = part.rows().into_iter();
+        rows.map(|row| summarize_row(row.as_slice().expect("row-major"))).collect::<Vec<_>>()
     })?;
-    Ok(out)
+    Ok(parts.into_iter().flatten().collect())
 }
 
 vectorized! {
-    fn summarize_row[_simd](row: &[f32]) -> [f64; SUMMARIES] {
+    fn summarize_row[_simd](row: &[f32]) -> Summary {
         let (mut called, mut above, mut below) = (0u32, 0u32, 0u32);
         // Dosages are not negative, so their bits sort as they do, and integers vectorise freely.
         let (mut least, mut greatest) = (u32::MAX, 0);
@@ -54,8 +60,9 @@ vectorized! {
             }
         }
         let [sum, squares, upper] = [sum, squares, upper].map(|lanes| lanes.iter().sum());
-        let [least, greatest] = [least, greatest].map(|bits| f32::from_bits(bits).into());
-        [called.into(), sum, squares, least, greatest, above.into(), below.into(), upper]
+        let [least, greatest] = [least, greatest].map(|bits| f64::from(f32::from_bits(bits)));
+        let [called, with_alt, with_ref] = [called, above, below].map(f64::from);
+        Summary { called, sum, squares, range: greatest - least, with_alt, with_ref, sum_with_alt: upper }
     }
 }
 

@@ -3,7 +3,6 @@ from numpy.typing import NDArray
 
 from factorindex._base.types import Floats
 
-def summarize_dosages(dosages: NDArray[np.float32], threads: int) -> Floats: ...
 def score_rows(values: Floats, table: Floats) -> Floats: ...
 def test_genes(
     variants: tuple[NDArray[np.float32], Floats],

@@ -12,7 +12,7 @@ from factorindex.eqtl._inputs.genotypes.base import Block, Dosages
 from factorindex.eqtl._options import Options
 
 #: What becomes of a variant. The first reason that applies is the one counted.
-FATES = (
+FILTER_RESULTS = (
     "never called",
     "call rate too low",
     "constant",
@@ -44,25 +44,25 @@ class Variants:
 def filter_variants(
     block: Block, basis: Floats, options: Options, threads: int
 ) -> tuple[Variants, Integers]:
-    """The variants kept, and the place in `FATES` of every variant of the block."""
+    """The variants kept, and the place in `FILTER_RESULTS` of every variant of the block."""
     n = block.dosages.shape[1]
-    summaries = _core.summarize_dosages(block.dosages, threads)
-    called, total, squares, least, greatest, above, below, upper = summaries.T
+    summary = _core.summarize_dosages(block.dosages, threads)
+    called = summary["called"]
     with np.errstate(invalid="ignore", divide="ignore"):
-        af = total / (2 * called)
+        af = summary["sum"] / (2 * called)
         # MaCH's score, the variance over that of true genotypes, where the file gives none.
-        estimated = (squares / called - 4 * af**2) / (2 * af * (1 - af))
+        estimated = (summary["squares"] / called - 4 * af**2) / (2 * af * (1 - af))
     info = block.variants["info"].to_numpy()
     failures = [
         called == 0,
         called < (options.call_rate - _SLACK) * n,
-        greatest - least < _LEAST_RANGE,
+        summary["range"] < _LEAST_RANGE,
         np.minimum(af, 1 - af) < options.maf_threshold - _SLACK,
         (np.where(np.isnan(info), estimated, info) < options.min_info - 1e-6)
         & (options.min_info > 0),
     ]
-    fates = np.select(failures, list(range(len(failures))), FATES.index("kept"))
-    rows = np.flatnonzero(fates == FATES.index("kept"))
+    filtered = np.select(failures, list(range(len(failures))), FILTER_RESULTS.index("kept"))
+    rows = np.flatnonzero(filtered == FILTER_RESULTS.index("kept"))
 
     gaps = np.flatnonzero(called[rows] < n)
     dosages = block.dosages[rows] if len(gaps) or len(rows) < len(block) else block.dosages
@@ -71,18 +71,18 @@ def filter_variants(
         dosages[gaps] = np.where(np.isnan(gapped), 2 * af[rows[gaps], None], gapped)
     lengths = adjusted_lengths(dosages, basis, threads)
     if not lengths.all():
-        fates[rows[lengths == 0]] = FATES.index("explained by the covariates")
+        filtered[rows[lengths == 0]] = FILTER_RESULTS.index("explained by the covariates")
         rows, dosages, lengths = rows[lengths > 0], dosages[lengths > 0], lengths[lengths > 0]
 
     # tensorQTL's counts of the minor allele, over the samples that were called.
-    is_minor, alt_count = af <= 0.5, np.floor(upper + 1e-4)
+    is_minor, alt_count = af <= 0.5, np.floor(summary["sum_with_alt"] + 1e-4)
     table = block.variants.assign(
         af=af,
-        ma_samples=np.where(is_minor, above, below).astype(np.int32),
+        ma_samples=np.where(is_minor, summary["with_alt"], summary["with_ref"]).astype(np.int32),
         ma_count=np.where(is_minor, alt_count, 2 * called - alt_count).astype(np.int32),
     ).iloc[rows]
     scales = np.where(is_minor[rows], 1.0, -1.0) / lengths
-    return Variants(table, table["pos"].to_numpy(), dosages, scales), fates
+    return Variants(table, table["pos"].to_numpy(), dosages, scales), filtered
 
 
 def adjusted_lengths(dosages: Dosages, basis: Floats, threads: int) -> Floats:
@@ -90,17 +90,22 @@ def adjusted_lengths(dosages: Dosages, basis: Floats, threads: int) -> Floats:
     if not len(dosages):
         return np.zeros(0)
     columns = np.ascontiguousarray(basis[1:].T)
-    (_, _, spread, deviation, _), _ = _core.measure_columns(
-        dosages.T, "genotypes", columns, False, threads
-    )
+    measured = _core.measure_design(dosages.T, "genotypes", columns, False, threads)
+    spread, deviation = measured["spread"], measured["deviation"]
     return np.where(deviation > 1e-4 * spread, deviation * np.sqrt(dosages.shape[1]), 0.0)
 
 
-def count_fates(block: Block, fates: Integers, counted_from: int) -> Counter[str]:
+def count_filtered(block: Block, filtered: Integers, counted_from: int) -> Counter[str]:
     """Counts for the log, of the variants from a position on."""
     new = block.variants["pos"].to_numpy() >= counted_from
     counts = Counter(
-        dict(zip(FATES, np.bincount(fates[new], minlength=len(FATES)).tolist(), strict=True))
+        dict(
+            zip(
+                FILTER_RESULTS,
+                np.bincount(filtered[new], minlength=len(FILTER_RESULTS)).tolist(),
+                strict=True,
+            )
+        )
     )
     fields = block.variants["field"][new].value_counts()
     return counts + Counter({f"from {field}": int(count) for field, count in fields.items()})

@@ -12,7 +12,7 @@ from factorindex.eqtl._analyses.findings import Listing, Row, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association, associate
 from factorindex.eqtl._analyses.nominal import regressions
 from factorindex.eqtl._analyses.transform import covariate_basis
-from factorindex.eqtl._analyses.variants import Variants, count_fates, filter_variants
+from factorindex.eqtl._analyses.variants import Variants, count_filtered, filter_variants
 from factorindex.eqtl._inputs.batches import Batch, Gene
 from factorindex.eqtl._inputs.cohort import MIN_FREE_SAMPLES, Cohort
 from factorindex.eqtl._inputs.genotypes import Block
@@ -34,7 +34,7 @@ class Subset:
 
 
 def scan_batch(batch: Batch, block: Block, cohort: Cohort, options: Options, threads: int) -> Part:
-    variants, fates = filter_variants(block, cohort.basis, options, threads)
+    variants, filtered = filter_variants(block, cohort.basis, options, threads)
     rows = {gene.name: _opening_row(gene) for gene in batch.genes}
     pieces: dict[str, list[pa.Table]] = defaultdict(list)
     patterns = defaultdict(list)
@@ -56,7 +56,7 @@ def scan_batch(batch: Batch, block: Block, cohort: Cohort, options: Options, thr
     first, *others = wanted_tables(options)
     tables = {each.name: _in_gene_order(each, pieces[each.name], list(rows)) for each in others}
     tables[first.name] = pa.Table.from_pylist(list(rows.values()), first.schema)
-    return Part(tables, count_fates(block, fates, batch.counted_from))
+    return Part(tables, count_filtered(block, filtered, batch.counted_from))
 
 
 def _opening_row(gene: Gene) -> Row:

@@ -15,7 +15,7 @@ from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import Cohort, match_samples
 from factorindex.eqtl._inputs.covariates import Covariates, read_covariates
 from factorindex.eqtl._inputs.genotypes import Genotypes, open_genotypes
-from factorindex.eqtl._inputs.genotypes.scratch import Spill
+from factorindex.eqtl._inputs.genotypes.scratch import ScratchCopy
 from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
 from factorindex.eqtl._options import Options
 from factorindex.eqtl._outputs import accounts, registry
@@ -86,7 +86,7 @@ def run_scan(
                 f"{genotypes.source} has no index as new as itself, so all of it is read first"
             )
             regions = [batch.region for batch in left]
-            genotypes = Spill(
+            genotypes = ScratchCopy(
                 genotypes, regions, columns, store.folder / "genotypes", runner.progress
             )
         return CisJob(genotypes, columns, cohort, options, runner.task_threads)

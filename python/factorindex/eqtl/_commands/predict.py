@@ -14,7 +14,7 @@ from factorindex.eqtl._inputs.phenotypes import Source
 from factorindex.eqtl._inputs.tables import Numbers, read_table
 
 _SITE = ["chrom", "pos", "ref", "alt"]
-_STRETCH = 2_000_000
+_INTERVAL = 2_000_000
 
 
 def predict_expression(
@@ -47,8 +47,8 @@ def predict_expression(
 
     source = open_genotypes(genotypes, variants, chromosomes=set(terms["chrom"]))
     columns = np.arange(len(source.samples))
-    stretches = terms.groupby(["chrom", terms["pos"] // _STRETCH])["pos"].agg(["min", "max"])
-    regions = [Region(*row) for row in stretches.droplevel(1).itertuples(name=None)]
+    intervals = terms.groupby(["chrom", terms["pos"] // _INTERVAL])["pos"].agg(["min", "max"])
+    regions = [Region(*row) for row in intervals.droplevel(1).itertuples(name=None)]
     is_seekable = source.is_seekable()
     blocks = (source.read(r, columns) for r in regions) if is_seekable else source.stream(columns)
 
@@ -63,8 +63,8 @@ def predict_expression(
         matched = terms.iloc[near].merge(sites, on=_SITE).sort_values("sign", ascending=False)
         matched = matched[~is_used[matched["term"]]].drop_duplicates("term")
         is_used[matched["term"]] = True
-        called, total = _core.summarize_dosages(block.dosages, 1).T[:2]
-        means = total / np.maximum(called, 1)
+        summary = _core.summarize_dosages(block.dosages, 1)
+        means = summary["sum"] / np.maximum(summary["called"], 1)
         for _, own in matched.groupby("owner"):
             rows, signs = own["row"].to_numpy(), own["sign"].to_numpy()[:, None]
             dosages = np.where(

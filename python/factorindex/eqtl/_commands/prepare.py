@@ -26,9 +26,9 @@ from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenoty
 from factorindex.eqtl._options import Options
 from factorindex.eqtl._outputs import files as outputs
 
-# Genotype components come from one common variant in each stretch, so that LD does not rule them.
-_STRETCH = 20_000
-_MOST_STRETCHES = 50_000
+# Genotype components come from one common variant in each interval, so that LD does not rule them.
+_INTERVAL = 20_000
+_MOST_INTERVALS = 50_000
 _COMMON = Options(maf_threshold=0.05)
 _NOT_AUTOSOMES = ("X", "Y", "MT")
 
@@ -174,22 +174,24 @@ def _matching_counts(reads: Phenotypes, genes: Phenotypes, cohort: Cohort) -> Fl
 
 
 def _ancestry_markers(source: Genotypes, columns: Integers, threads: int) -> Dosages:
-    """The first common variant of each stretch, from a fixed, scattered set of the stretches."""
+    """The first common variant of each interval, from a fixed, scattered set of the intervals."""
     intercept = np.full((1, len(columns)), len(columns) ** -0.5)
     chosen: dict[tuple[int, str, int], tuple[tuple[object, ...], Dosages]] = {}
     for block in source.stream(columns):
         block = block.take(~block.variants["chrom"].isin(_NOT_AUTOSOMES).to_numpy())
         common, _ = filter_variants(block, intercept, _COMMON, threads)
-        sites = common.table.assign(stretch=common.pos // _STRETCH, row=np.arange(len(common.pos)))
-        firsts = sites.sort_values(["pos", "ref", "alt"]).drop_duplicates(["chrom", "stretch"])
-        fields = firsts[["chrom", "stretch", "row", "pos", "ref", "alt"]].to_numpy().tolist()
-        for chrom, stretch, row, *site in fields:
-            key = (zlib.crc32(f"{chrom}:{stretch}".encode()), chrom, stretch)
+        sites = common.table.assign(
+            interval=common.pos // _INTERVAL, row=np.arange(len(common.pos))
+        )
+        firsts = sites.sort_values(["pos", "ref", "alt"]).drop_duplicates(["chrom", "interval"])
+        fields = firsts[["chrom", "interval", "row", "pos", "ref", "alt"]].to_numpy().tolist()
+        for chrom, interval, row, *site in fields:
+            key = (zlib.crc32(f"{chrom}:{interval}".encode()), chrom, interval)
             if key not in chosen or tuple(site) < chosen[key][0]:
                 chosen[key] = (tuple(site), common.dosages[row].copy())
-        if len(chosen) > 1.2 * _MOST_STRETCHES:
-            chosen = {key: chosen[key] for key in sorted(chosen)[:_MOST_STRETCHES]}
-    rows = [chosen[key][1] for key in sorted(chosen)[:_MOST_STRETCHES]]
+        if len(chosen) > 1.2 * _MOST_INTERVALS:
+            chosen = {key: chosen[key] for key in sorted(chosen)[:_MOST_INTERVALS]}
+    rows = [chosen[key][1] for key in sorted(chosen)[:_MOST_INTERVALS]]
     return np.array(rows, np.float32).reshape(len(rows), len(columns))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from factorindex._base.messages import log, some
 from factorindex._base.types import Floats, Integers
-from factorindex.eqtl._analyses.transform import covariate_basis
+from factorindex._stats.adjustment import adjust
 from factorindex.eqtl._inputs.covariates import Covariates
 
 #: The fewest samples beyond the intercept and the covariates.
@@ -71,7 +71,8 @@ def match_samples(
         columns.sort(key=lambda column: (column[0], column[1].tobytes()))
     n, names = len(shared), [name for name, _ in columns]
     matrix = np.array([values for _, values in columns]).reshape(len(columns), n).T
-    basis = covariate_basis(matrix) if n > MIN_FREE_SAMPLES else np.ones((1, n))
+    adjustment = adjust(matrix) if n > MIN_FREE_SAMPLES else None
+    basis = adjustment.rows if adjustment else np.ones((1, n))
     if n - len(basis) < MIN_FREE_SAMPLES:
         raise ValueError(
             f"{n} samples are in every input, but {len(basis) - 1} independent covariates need at "
@@ -79,8 +80,8 @@ def match_samples(
         )
     log.info(f"Samples used: {n:,}")
     log.info(f"Covariates: {len(names)} columns, of rank {len(basis) - 1}, and an intercept")
-    if len(names) >= len(basis):
-        spare = some(_redundant(names, matrix), _NAMES_LOGGED)
+    if adjustment and adjustment.spare:
+        spare = some([names[j] for j in adjustment.spare], _NAMES_LOGGED)
         log.info(f"  dropped, constant or implied by the others: {spare}")
     return Cohort(sorted(shared), genotyped, names, matrix, basis)
 
@@ -130,16 +131,3 @@ def _refuse_respelled(inputs: Sequence[tuple[str, Sequence[str]]]) -> None:
                     "(in R, read with check.names = FALSE; in a spreadsheet, keep IDs as text), "
                     "or remove one if they are different samples"
                 )
-
-
-def _redundant(names: list[str], matrix: Floats) -> list[str]:
-    """The columns that add nothing to those before them."""
-    left, spare = matrix - matrix[0], []
-    left -= left.mean(axis=0)
-    sizes = np.linalg.norm(left, axis=0)
-    for j, name in enumerate(names):
-        if (size := np.linalg.norm(left[:, j])) <= 1e-6 * sizes[j]:
-            spare.append(name)
-        else:
-            left -= np.outer(left[:, j], left[:, j] @ left / size**2)
-    return spare

@@ -22,7 +22,7 @@ _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass
-class Table:
+class TextTable:
     """A header, and rows of the same width with their line numbers."""
 
     source: str
@@ -30,7 +30,7 @@ class Table:
     rows: Iterator[tuple[int, list[str]]]
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> TextTable:
     """Find the separator and the header. Titles above it, comments and empty rows are skipped."""
     lines = [(i, line) for i, line in enumerate(_read_text(path).splitlines(), 1) if line.strip()]
     lines = [(i, line) for i, line in lines if not line.startswith("##")]
@@ -49,7 +49,7 @@ def read_table(path: Path) -> Table:
     # R's write.table gives the column of row names no heading.
     if body and _width(body[0][1], separator) > len(header):
         header.insert(0, "")
-    return Table(str(path), header, _rows(str(path), body, separator, len(header)))
+    return TextTable(str(path), header, _rows(str(path), body, separator, len(header)))
 
 
 def _read_text(path: Path) -> str:

@@ -5,26 +5,28 @@ from collections import Counter, defaultdict
 import pyarrow as pa
 
 from factorindex._base.messages import log, some
-from factorindex.eqtl._analyses.variants import FATES
+from factorindex.eqtl._analyses.variants import FILTER_RESULTS
 from factorindex.eqtl._inputs.genotypes import Genotypes
 
 
 def account_for_variants(counts: Counter[str], genotypes: Genotypes) -> None:
-    read = sum(counts[fate] for fate in FATES)
+    read = sum(counts[result] for result in FILTER_RESULTS)
     if read and counts["never called"] == read:
         raise ValueError(
             f"{genotypes.source}: every genotype near the genes is missing; check that it has GT "
             "or DS, or that PLINK imported its dosages (--vcf FILE dosage=DS)"
         )
-    fields = ", ".join(f"{count:,} {key}" for key, count in counts.items() if key not in FATES)
+    fields = ", ".join(
+        f"{count:,} {key}" for key, count in counts.items() if key not in FILTER_RESULTS
+    )
     log.info(f"Variants read, split by ALT allele: {read:,}" + f" ({fields})" * bool(fields))
     if genotypes.total is None:
         log.info("  any others are far from every gene, and were not read")
     elif genotypes.total > read:
         log.info(f"  {genotypes.total - read:,} more are far from every gene")
-    for fate in FATES[:-1]:
-        if counts[fate]:
-            log.info(f"  {counts[fate]:,} dropped, {fate}")
+    for result in FILTER_RESULTS[:-1]:
+        if counts[result]:
+            log.info(f"  {counts[result]:,} dropped, {result}")
     log.info(f"Variants kept: {counts['kept']:,}")
 
 

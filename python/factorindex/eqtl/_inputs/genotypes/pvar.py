@@ -42,7 +42,7 @@ def read_samples(path: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Piece:
-    """Some lines of the file, and the stretch of each chromosome that they cover."""
+    """Some lines of the file, and the interval of each chromosome that they cover."""
 
     offset: int
     size: int

@@ -13,7 +13,7 @@ from factorindex._base.types import Integers
 from factorindex.eqtl._inputs.genotypes.base import Block, Genotypes, Region
 
 
-class Spill(Genotypes):
+class ScratchCopy(Genotypes):
     """Reads `original` once, and keeps the variants in `regions` of the samples in `columns`."""
 
     def __init__(
