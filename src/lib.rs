@@ -1,14 +1,17 @@
 //! The numerical core of `factorindex`: loops only, with no defaults and no file I/O.
 
-pub mod density;
-pub mod design;
-pub mod factors;
-pub mod inference;
-pub mod numeric;
-pub mod scan;
-pub mod single_effects;
-pub mod solver;
-pub mod stats;
+// Only the binding uses the core, so a build without it, for the tests, cannot tell what is dead.
+#![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+
+mod density;
+mod design;
+mod factors;
+mod inference;
+mod numeric;
+mod scan;
+mod single_effects;
+mod solver;
+mod stats;
 
 #[cfg(feature = "python")]
 mod python;

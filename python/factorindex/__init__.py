@@ -10,13 +10,14 @@ from factorindex._fit.api import ConvergenceWarning, fit
 from factorindex._fit.bandwidths import BandwidthSearch
 from factorindex._fit.bootstrap import Bootstrap
 from factorindex._fit.many import fit_many
-from factorindex._fit.marginal import MarginalRegression, marginal_regression
+from factorindex._fit.marginal import marginal_regression
 from factorindex._fit.result import Choices, Fit
 from factorindex._fit.search import Candidate
 from factorindex._fit.storage.load import load
 from factorindex._fit.summary import Summary
 from factorindex._interpret.clusters import LoadingClusters, cluster_loadings
 from factorindex._interpret.overlap import MethodOverlap, compare_methods, method_overlap
+from factorindex._stats.regression import MarginalRegression
 
 __all__ = [
     "BandwidthSearch",

@@ -8,7 +8,7 @@ use ndarray::{
     Array1, Array2, Array3, ArrayRef1, ArrayRef2, ArrayView1, Axis, Zip, azip, concatenate, s,
 };
 
-use super::{Derivatives, Kernel, Path};
+use super::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
@@ -32,7 +32,7 @@ pub struct Evaluation {
     /// Parameters × n: each sample's whole part in the gradient.
     pub parts: Array2<f64>,
     /// d × d × n: the second derivative in each sample's own indices.
-    pub bends: Array3<f64>,
+    pub curvatures: Array3<f64>,
 }
 
 /// A response and its bandwidths.
@@ -45,7 +45,6 @@ pub struct Conditional {
     marginal: Option<Array1<f64>>,
     /// Σ_i log of the marginal, so that values are gains over no dependence.
     baseline: f64,
-    path: Path,
 }
 
 impl Conditional {
@@ -54,12 +53,11 @@ impl Conditional {
         response: &ArrayRef1<f64>,
         bandwidths: &[f64],
         leave_one_out: bool,
-        path: Path,
         context: Context,
     ) -> Result<Self> {
         let (n, d) = (response.len(), bandwidths.len() - 1);
         let response = response / bandwidths[d];
-        let kernel = Kernel::among(response.view().insert_axis(Axis(0)), path)?;
+        let kernel = Kernel::among(response.view().insert_axis(Axis(0)))?;
         let sums = kernel.sums(&Array2::ones((1, n)), Derivatives::NONE, context)?;
         // A share of the own point stays, so that a lone y has a density above zero.
         let left_out = if leave_one_out { 0.9 } else { 0.0 };
@@ -70,7 +68,6 @@ impl Conditional {
             baseline: sum_of_logs(&marginal),
             marginal: leave_one_out.then_some(marginal),
             response,
-            path,
         })
     }
 
@@ -100,7 +97,7 @@ impl Conditional {
         points.row_mut(d).assign(&self.response);
         let ones = Array1::ones(n);
         let term = |rows: usize, extra: &Array1<f64>| {
-            let kernel = Kernel::among(points.slice(s![..rows, ..]), self.path)?;
+            let kernel = Kernel::among(points.slice(s![..rows, ..]))?;
             let term = Term { kernel, d, across, context };
             term.evaluate(extra.view(), self.marginal.is_some(), level)
         };
@@ -118,7 +115,7 @@ impl Conditional {
             if level == Level::Influence && self.marginal.is_some() {
                 out.parts = (out.parts - alone.parts) * &per_parameter;
                 let per_pair = (&per_row * &per_row.t()).insert_axis(Axis(2));
-                out.bends = (out.bends - alone.bends) * per_pair;
+                out.curvatures = (out.curvatures - alone.curvatures) * per_pair;
             }
         }
         Ok(out)
@@ -127,7 +124,7 @@ impl Conditional {
 
 fn sum_of_logs(values: &Array1<f64>) -> f64 {
     // Sixteen factors cannot overflow, and save fifteen logarithms.
-    let groups = values.as_slice().unwrap_or_default().chunks(16);
+    let groups = values.as_slice().expect("contiguous values").chunks(16);
     groups.map(|group| group.iter().product::<f64>().ln()).sum()
 }
 
@@ -179,19 +176,19 @@ impl Term<'_> {
                 &sum in moved.slice(s![k, 1 + a, ..])) *g = c * slope - r * sum);
         }
         out.hessian = Array2::zeros((d * m, d * m));
-        let mut bent = Array2::zeros((m, n));
+        let mut curved = Array2::zeros((m, n));
         for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
             let at = pair.second(a, b);
-            for (k, mut bent) in bent.outer_iter_mut().enumerate() {
+            for (k, mut curved) in curved.outer_iter_mut().enumerate() {
                 let share = if whole { 0.5 } else { 1.0 };
-                azip!((t in &mut bent, &c in self.across.row(k), &pull in pulls.row(at), &r in &r,
+                azip!((t in &mut curved, &c in self.across.row(k), &pull in pulls.row(at), &r in &r,
                     &sum in moved.slice(s![k, at, ..])) *t = share * pull * c - r * sum);
                 if !whole {
-                    azip!((t in bent, &slope in slopes.row(a), &g in gradients.row(b * m + k)) *t -= slope * g);
+                    azip!((t in curved, &slope in slopes.row(a), &g in gradients.row(b * m + k)) *t -= slope * g);
                 }
             }
             let block = s![a * m..(a + 1) * m, b * m..(b + 1) * m];
-            add_product(&mut out.hessian.slice_mut(block), 1.0, self.across, &bent.t());
+            add_product(&mut out.hessian.slice_mut(block), 1.0, self.across, &curved.t());
         }
         if !whole {
             return Ok(out);
@@ -199,7 +196,7 @@ impl Term<'_> {
         out.hessian = &out.hessian + &out.hessian.t() - product(&gradients, &gradients.t());
         if level == Level::Influence {
             out.parts = self.parts(&r, &(&out.scores - &slopes), gradients)?;
-            out.bends = Array3::from_shape_fn((d, d, n), |(a, b, i)| {
+            out.curvatures = Array3::from_shape_fn((d, d, n), |(a, b, i)| {
                 let own_term = if a == b { 2.0 * r[i] } else { 0.0 };
                 pulls[[pair.second(a, b), i]] + own_term - slopes[[a, i]] * slopes[[b, i]]
             });

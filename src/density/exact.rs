@@ -55,7 +55,7 @@ vectorized! {
         let zero = Pack::splat(simd, 0.0);
         let (axes, channels) = (derivatives.axes, weights.len());
         let mut gaps = vec![[zero; TILE]; sources.len()];
-        let (mut kernel, mut slope, mut bend) = ([zero; TILE], [zero; TILE], [zero; TILE]);
+        let (mut kernel, mut slope, mut curvature) = ([zero; TILE], [zero; TILE], [zero; TILE]);
         let mut totals = vec![zero; derivatives.count() * channels];
         let mut here = vec![zero; sources.len()];
         for first in (0..targets.ncols()).step_by(LANES) {
@@ -81,9 +81,9 @@ vectorized! {
                     multiply(&mut slope, &kernel, &gaps[a]);
                     accumulate(simd, &slope, weights, tile, &mut totals[(1 + a) * channels..]);
                     for (b, gaps) in gaps.iter().enumerate().take((a + 1) * (derivatives.order / 2)) {
-                        multiply(&mut bend, &slope, gaps);
+                        multiply(&mut curvature, &slope, gaps);
                         let at = derivatives.second(a, b) * channels;
-                        accumulate(simd, &bend, weights, tile, &mut totals[at..]);
+                        accumulate(simd, &curvature, weights, tile, &mut totals[at..]);
                     }
                 }
             }

@@ -68,7 +68,7 @@ impl Bounds {
     pub fn of(points: &ArrayRef2<f64>, left_out: usize) -> Self {
         let range = |row: ndarray::ArrayView1<f64>| {
             if left_out == 0 {
-                return extremes(row.as_standard_layout().as_slice().unwrap_or_default());
+                return extremes(row.as_standard_layout().as_slice().expect("contiguous values"));
             }
             let mut row = row.to_vec();
             let mut nth = |k| *row.select_nth_unstable_by(k, f64::total_cmp).1;
@@ -146,13 +146,13 @@ impl Grid {
             let points = sources.axis_chunks_iter(Axis(1), size);
             let pieces = points.zip(weights.axis_chunks_iter(Axis(0), size)).collect();
             let grids = context.map_items(pieces, |(points, weights)| {
-                spread(self, &points, weights.as_slice().unwrap_or_default())
+                spread(self, &points, weights.as_slice().expect("contiguous values"))
             })?;
             let add = |mut sum: Vec<f64>, other: Vec<f64>| {
                 sum.iter_mut().zip(other).for_each(|(sum, x)| *sum += x);
                 sum
             };
-            let mut values = grids.into_iter().reduce(add).unwrap_or_default();
+            let mut values = grids.into_iter().reduce(add).expect("at least one sample");
             blur(&self.shape, &mut values);
             let blocks = targets.axis_chunks_iter(Axis(1), POINTS_PER_TASK);
             let tasks = blocks.zip(out.axis_chunks_iter_mut(Axis(1), POINTS_PER_TASK)).collect();
@@ -176,7 +176,7 @@ impl<'a, const D: usize> Locator<'a, D> {
     fn new(grid: &Grid, bounds: &Bounds, points: &'a ArrayRef2<f64>) -> Self {
         use std::array::from_fn;
         Self {
-            rows: from_fn(|a| points.row(a).to_slice().unwrap_or_default()),
+            rows: from_fn(|a| points.row(a).to_slice().expect("contiguous values")),
             bounds: from_fn(|a| bounds.0[a]),
             first_cell: from_fn(|a| grid.first_cell[a]),
             strides: from_fn(|a| grid.shape[a + 1..].iter().product::<f64>() as usize),

@@ -57,11 +57,15 @@ pub struct Kernel<'a> {
 
 impl<'a> Kernel<'a> {
     /// Each point is both a source and a target, so its own term is in its sum.
-    pub fn among(points: ArrayView2<'a, f64>, path: Path) -> Result<Self> {
-        Self::between(points, points, path)
+    pub fn among(points: ArrayView2<'a, f64>) -> Result<Self> {
+        Self::between(points, points)
     }
 
-    pub fn between(
+    pub fn between(sources: ArrayView2<'a, f64>, targets: ArrayView2<'a, f64>) -> Result<Self> {
+        Self::by_path(sources, targets, Path::Cheaper)
+    }
+
+    pub fn by_path(
         sources: ArrayView2<'a, f64>,
         targets: ArrayView2<'a, f64>,
         path: Path,
@@ -169,6 +173,10 @@ mod tests {
 
     #[test]
     fn both_paths_match_a_scalar_loop_with_outliers() {
+        crate::numeric::simd::on_every_instruction_set(check_paths);
+    }
+
+    fn check_paths() {
         for (rows, axes) in [(1, 1), (2, 1), (2, 2), (3, 2), (3, 3), (4, 3)] {
             let mut points = scatter(rows, 101, 5.0);
             points[[0, 3]] = 1e7;
@@ -177,7 +185,7 @@ mod tests {
             let (weights, wanted) = (scatter(6, 101, 1.0), Derivatives { axes, order: 2 });
             let expected = scalar(&points, &weights, wanted);
             for (path, tolerance) in [(Path::Exact, 1e-11), (Path::Grid, 2e-3)] {
-                let kernel = Kernel::among(points.view(), path).unwrap();
+                let kernel = Kernel::by_path(points.view(), points.view(), path).unwrap();
                 assert_eq!(kernel.split.is_some(), path == Path::Grid && rows <= 3);
                 let sums = kernel.sums(&weights, wanted, Context::SERIAL).unwrap();
                 let error = (&sums - &expected).fold(0.0, |most: f64, x| most.max(x.abs()));

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis, s};
 
-use super::{Derivatives, Kernel, Path};
+use super::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{Cholesky, product};
 use crate::numeric::parallel::Context;
@@ -53,11 +53,7 @@ impl<'a> LocalLinear<'a> {
         let bandwidths = bandwidths.view().insert_axis(Axis(1));
         let sources = &self.indices.view() / &bandwidths;
         let scaled = targets.map(|targets| &targets.view() / &bandwidths);
-        let kernel = Kernel::between(
-            sources.view(),
-            scaled.as_ref().unwrap_or(&sources).view(),
-            Path::Cheaper,
-        )?;
+        let kernel = Kernel::between(sources.view(), scaled.as_ref().unwrap_or(&sources).view())?;
         // The derivatives of a Gaussian sum are its moments about the target.
         let derivatives = Derivatives { axes: d, order: 2 };
         let mut sums = kernel.sums(
@@ -66,9 +62,9 @@ impl<'a> LocalLinear<'a> {
             context,
         )?;
         for a in 0..d {
-            let (mass, mut bend) =
+            let (mass, mut curvature) =
                 sums.multi_slice_mut((s![0, 0, ..], s![0, derivatives.second(a, a), ..]));
-            bend += &mass;
+            curvature += &mass;
         }
         if targets.is_none() {
             let (mut mass, mut total) = sums.multi_slice_mut((s![0, 0, ..], s![1, 0, ..]));

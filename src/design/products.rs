@@ -109,7 +109,7 @@ pub fn centred_product(
     context: Context,
 ) -> Result<Array2<f64>> {
     if [mean.len(), remainder.len(), weights.nrows()] != [x.dim().1; 3] {
-        return Err(Error::Input("the weights do not match the columns of X".into()));
+        return Err(Error::Internal("the weights do not match the columns of X".into()));
     }
     let centring = Centring { mean, remainder, weight: &vec![1.0; mean.len()] };
     tiled_product(Source::new(x), centring, Axis(0), weights, context)

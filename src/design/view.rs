@@ -55,7 +55,9 @@ impl<'a> Design<'a> {
         let ((n, p), c) = (x.dim(), &columns);
         let sizes = [c.mean.len(), c.remainder.len(), c.spread.len(), c.deviation.len()];
         if sizes != [p; 4] || basis.nrows() != n || c.explained.dim() != (p, basis.ncols()) {
-            return Err(Error::Input("the parts of the design do not match the shape of X".into()));
+            return Err(Error::Internal(
+                "the parts of the design do not match the shape of X".into(),
+            ));
         }
         Ok(Self::assemble(Source::new(x), columns, basis.into(), scaled))
     }
@@ -159,6 +161,7 @@ impl<'a> Design<'a> {
     }
 
     /// The chosen columns as the design shows them, one in each row.
+    #[allow(dead_code)]
     pub fn gather(&self, chosen: &[usize]) -> Array2<f64> {
         let (Centring { mean, remainder, weight }, n) = (self.centring(), self.dim().0);
         let mut out = Array2::from_shape_fn((n, chosen.len()), |(i, k)| {

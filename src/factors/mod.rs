@@ -6,7 +6,7 @@ mod krylov;
 mod top;
 
 pub use count::Count;
-pub use top::{Factors, choose_factors, fix_signs, refine_factors, top_factors};
+pub use top::{choose_factors, fix_signs, refine_factors, top_factors};
 
 #[cfg(test)]
 mod tests;

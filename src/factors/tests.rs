@@ -46,6 +46,10 @@ fn each_storage(x: &Array2<f64>, check: impl Fn(Data)) {
 
 #[test]
 fn products_and_moments_match_the_explicit_matrix() {
+    crate::numeric::simd::on_every_instruction_set(check_products);
+}
+
+fn check_products() {
     for (n, p) in [(13, 1), (37, 601), (601, 37)] {
         let (x, basis) = (example(n, p), orthonormalize(&centred(&random(n, 2, 4))).unwrap());
         let seen = explicit(&x, &basis);

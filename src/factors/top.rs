@@ -23,11 +23,9 @@ pub struct Factors {
     pub factors: Array2<f64>,
     /// X'H/n, p×q.
     pub loadings: Array2<f64>,
-    /// The q largest eigenvalues of XX'/(np), decreasing.
-    pub eigenvalues: Array1<f64>,
     /// The trace of XX'/(np).
     pub total: f64,
-    /// The eigenvalues, followed by estimates of the next few if a rule chose q.
+    /// Its q largest eigenvalues, followed by estimates of the next few if a rule chose q.
     pub spectrum: Array1<f64>,
     /// The rule's criterion for 1, 2, … factors.
     pub criterion: Array1<f64>,
@@ -58,7 +56,7 @@ pub fn refine_factors(
 }
 
 fn require(q: usize, design: &Design, found: Factors) -> Result<Factors> {
-    let rank = found.eigenvalues.len();
+    let rank = found.factors.ncols();
     if rank == q {
         return Ok(found);
     }
@@ -154,8 +152,7 @@ fn search(
     let restore = |x: f64| x / (n * p) as f64 * unit * unit;
     let spectrum: Array1<f64> = values.into_iter().map(restore).collect();
     let criterion = count.criterion(&spectrum.to_vec(), restore(rest), (n, p)).into();
-    let eigenvalues = spectrum.slice(s![..q]).to_owned();
-    Ok(Factors { factors, loadings, eigenvalues, total: restore(total), spectrum, criterion })
+    Ok(Factors { factors, loadings, total: restore(total), spectrum, criterion })
 }
 
 fn leading(a: Array2<f64>, count: usize) -> Array2<f64> {

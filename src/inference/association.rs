@@ -33,7 +33,7 @@ pub struct Test<'a> {
     /// The covariates' orthonormal, centred basis, n × c.
     pub basis: &'a ArrayRef2<f64>,
     /// Undoes the shrinking of each sample by the covariates' projection.
-    pub stretch: &'a ndarray::ArrayRef1<f64>,
+    pub residual_scale: &'a ndarray::ArrayRef1<f64>,
     /// The pairs of factors whose products are features.
     pub pairs: &'a [(usize, usize)],
     /// One row for each score, of unit length and free of the covariates.
@@ -52,7 +52,7 @@ impl Test<'_> {
             let mut rows = Array2::zeros((k + known + self.scores.nrows(), range.len()));
             // Taming the factors keeps a few far samples from owning the products.
             let tame = (&self.factors.slice(s![.., range.clone()])
-                * &self.stretch.slice(s![range.clone()]))
+                * &self.residual_scale.slice(s![range.clone()]))
                 .mapv(|h| h / (1.0 + h * h / 6.0).sqrt());
             for (mut row, &(a, b)) in rows.outer_iter_mut().zip(self.pairs) {
                 ndarray::azip!((x in &mut row, &a in tame.row(a), &b in tame.row(b)) *x = a * b);
@@ -68,7 +68,7 @@ impl Test<'_> {
             let rows = rows(block * BLOCK..n.min((block + 1) * BLOCK));
             product(&rows.slice(s![..k + 1 + q, ..]), &rows.t())
         })?;
-        let sums = sums.into_iter().reduce(|sum, part| sum + part).unwrap_or_default();
+        let sums = sums.into_iter().reduce(|sum, part| sum + part).expect("at least one sample");
         let (overlap, on_factors) =
             (sums.slice(s![..k, k..k + known]), sums.slice(s![k + 1.., k + known..]));
         let mut gram = sums.slice(s![..k, ..k]).to_owned();
@@ -104,10 +104,11 @@ impl Test<'_> {
     fn shape(&self, features: &Array2<f64>, context: Context) -> Result<Shape> {
         let (k, n) = features.dim();
         let leverage = features.pow2().sum_axis(Axis(0));
-        let stretch = self.stretch.pow2();
-        let excess: Array1<f64> = &leverage - k as f64 / (n - self.basis.ncols()) as f64 / &stretch;
+        let residual_scale = self.residual_scale.pow2();
+        let excess: Array1<f64> =
+            &leverage - k as f64 / (n - self.basis.ncols()) as f64 / &residual_scale;
         Ok(Shape {
-            own: self.scores.pow2().dot(&(&excess * &stretch)).to_vec(),
+            own: self.scores.pow2().dot(&(&excess * &residual_scale)).to_vec(),
             sums: [
                 excess.dot(&excess),
                 excess.powi(3).sum(),

@@ -15,6 +15,8 @@ use crate::solver::joint::Joint;
 pub struct Uncertainty {
     /// Of the directions; entry a·q + k is β_ka.
     pub covariance: Array2<f64>,
+    /// Row a·q + k, column i: what sample i adds to the error of β_ka.
+    pub influence: Array2<f64>,
     /// p × d.
     pub errors: Array2<f64>,
     /// The Wald statistic of each variable's d effects.
@@ -54,14 +56,15 @@ pub fn uncertainty(
             &parts.slice(s![of(a), ..]),
         );
     }
+    let influence = &phi / inflation.sqrt();
     let covariance = product(&phi, &phi.t());
     let fourth = phi.map_axis(Axis(1), |row| row.fold(0.0, |sum, x| sum + (x * x) * (x * x)));
     let freedom = 3.0 * covariance.diag().pow2().sum() / fourth.sum();
 
     for a in 0..d {
-        let mut stretch = indices * &indices.row(a);
-        stretch.row_mut(a).mapv_inplace(|x| x - 1.0);
-        add_product(&mut phi.slice_mut(s![of(a), ..]), -0.5 / size, beta, &stretch);
+        let mut moments = indices * &indices.row(a);
+        moments.row_mut(a).mapv_inplace(|x| x - 1.0);
+        add_product(&mut phi.slice_mut(s![of(a), ..]), -0.5 / size, beta, &moments);
     }
     let mut whole = product(&phi, &phi.t());
     for a in 0..d {
@@ -97,11 +100,12 @@ pub fn uncertainty(
 
     let effects = effects(loadings, beta);
     let errors = Array2::from_shape_fn(effects.raw_dim(), |(j, a)| {
-        variances[[j, a * (a + 3) / 2]].max(0.0).sqrt()
+        // Unlike `max`, this keeps a NaN.
+        variances[[j, a * (a + 3) / 2]].clamp(0.0, f64::INFINITY).sqrt()
     });
     let rows = effects.outer_iter().zip(variances.outer_iter());
     let statistics = rows.map(|(effect, variance)| wald(&effect, &variance)).collect();
-    Ok(Uncertainty { covariance, errors, statistics, freedom })
+    Ok(Uncertainty { covariance, influence, errors, statistics, freedom })
 }
 
 /// α'V⁻¹α from V's lower triangle, by elimination. A direction without variance adds nothing.

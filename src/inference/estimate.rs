@@ -12,7 +12,7 @@ use crate::solver::joint::{Joint, Problem, Supervision};
 use crate::solver::model::{Model, Solution, Solved};
 use crate::solver::newton::{Limits, Maximum};
 
-/// Leaving out a small group moves the directions so little that a step or two finds them.
+/// Leaving out a small fold moves the directions so little that a step or two finds them.
 const JACKKNIFE: Limits = Limits { tolerance: 0.05, steps: 4 };
 
 pub struct Plan<'a> {
@@ -20,8 +20,8 @@ pub struct Plan<'a> {
     pub start: &'a ArrayRef2<f64>,
     pub limits: Limits,
     pub supervision: Supervision,
-    /// Each sample's jackknife group, for the models that have no likelihood.
-    pub groups: &'a [usize],
+    /// Each sample's jackknife fold, for the models that have no likelihood.
+    pub folds: &'a [usize],
     pub inflation: f64,
 }
 
@@ -33,8 +33,6 @@ pub struct Estimate {
     pub coefficients: Option<Array2<f64>>,
     /// False if the supervised step did not settle; the fit is then the unsupervised one.
     pub settled: bool,
-    /// The seconds spent on `uncertainty`.
-    pub inference_time: f64,
 }
 
 pub fn estimate(
@@ -47,7 +45,6 @@ pub fn estimate(
     let top = plan.model.solve(sample, plan.start, plan.limits, context)?;
     let Solution { chart, solved } = &top.point;
     let problem = Problem { design, factors: &sample.factors.t(), loadings, chart };
-    let clock = std::time::Instant::now();
     let (parts, inverse_curvature) = match solved {
         Some(solved) => solved.influence(chart, context).map(|x| (x.parts, x.inverse_curvature))?,
         None => {
@@ -59,12 +56,11 @@ pub fn estimate(
                 limits: JACKKNIFE,
             };
             (
-                original.jackknife(&sample.factors, chart, plan.groups, context)?,
+                original.jackknife(&sample.factors, chart, plan.folds, context)?,
                 Array2::zeros((0, 0)),
             )
         }
     };
-    let first = clock.elapsed();
     let joint = match solved {
         Some(solved) if plan.supervision.strength > 0.0 => {
             problem.supervised(solved, &inverse_curvature, plan.supervision, context)?
@@ -73,13 +69,11 @@ pub fn estimate(
     };
     let settled = joint.is_some();
     let fit = joint.unwrap_or_else(|| problem.unsupervised());
-    let clock = std::time::Instant::now();
     let uncertainty = uncertainty(design, &fit, &parts, plan.inflation, context)?;
-    let inference_time = (first + clock.elapsed()).as_secs_f64();
     let coefficients = match solved {
         Some(Solved::Adjusted(_, coefficients)) => Some(coefficients.clone()),
         _ => None,
     };
     let effects = effects(&fit.loadings, &fit.directions);
-    Ok(top.map(|_| Estimate { fit, effects, uncertainty, coefficients, settled, inference_time }))
+    Ok(top.map(|_| Estimate { fit, effects, uncertainty, coefficients, settled }))
 }

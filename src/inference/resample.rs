@@ -38,11 +38,7 @@ impl Original<'_> {
         });
         let response = self.response.select(Axis(0), rows);
         let start = product(factors, &indices.t());
-        let sample = Sample {
-            factors: factors.view(),
-            response: response.view(),
-            path: crate::density::Path::Cheaper,
-        };
+        let sample = Sample { factors: factors.view(), response: response.view() };
         let top =
             self.model.for_rows(rows, &indices).solve(sample, &start, self.limits, context)?;
         let found = top.point.chart.directions;
@@ -75,22 +71,22 @@ impl Original<'_> {
         }
     }
 
-    /// Influences on the directions from leaving out each group in turn, shared among its members.
+    /// Influences on the directions from leaving out each fold in turn, shared among its members.
     pub fn jackknife(
         &self,
         factors: &ArrayRef2<f64>,
         chart: &Chart,
-        groups: &[usize],
+        folds: &[usize],
         context: Context,
     ) -> Result<Array2<f64>> {
         let ((q, n), d) = (factors.dim(), chart.directions.ncols());
-        let count = groups.iter().max().map_or(0, |last| last + 1);
+        let count = folds.iter().max().map_or(0, |last| last + 1);
         let sideways = product(&chart.complement, &chart.complement.t());
-        let deviation = |group: usize| {
-            let rows: Vec<usize> = (0..n).filter(|&i| groups[i] != group).collect();
+        let deviation = |fold: usize| {
+            let rows: Vec<usize> = (0..n).filter(|&i| folds[i] != fold).collect();
             let mut part = Array2::from_shape_fn((q, rows.len()), |(k, i)| factors[[k, rows[i]]]);
             part -= &(part.sum_axis(Axis(1)) / rows.len() as f64).insert_axis(Axis(1));
-            // A factor that lives in the group alone is left small, not blown up.
+            // A factor that lives in the fold alone is left small, not blown up.
             let gram = product(&part, &part.t()) / rows.len() as f64;
             let whitening =
                 crate::numeric::linalg::map_eigenvalues(&gram, |x| x.max(1e-2).sqrt().recip())?;
@@ -103,15 +99,14 @@ impl Original<'_> {
                 .collect::<Vec<_>>())
         };
         let deviations = context.map(count, deviation)?.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut deviations =
-            Array2::from_shape_fn((d * q, count), |(k, group)| deviations[group][k]);
+        let mut deviations = Array2::from_shape_fn((d * q, count), |(k, fold)| deviations[fold][k]);
         deviations -= &(deviations.sum_axis(Axis(1)) / count as f64).insert_axis(Axis(1));
         let mut sizes = vec![0.0; count];
-        groups.iter().for_each(|&group| sizes[group] += 1.0);
-        for (group, size) in sizes.into_iter().enumerate() {
+        folds.iter().for_each(|&fold| sizes[fold] += 1.0);
+        for (fold, size) in sizes.into_iter().enumerate() {
             let scale = -((count - 1) as f64 / count as f64 / size).sqrt();
-            deviations.slice_mut(s![.., group]).mapv_inplace(|x| x * scale);
+            deviations.slice_mut(s![.., fold]).mapv_inplace(|x| x * scale);
         }
-        Ok(Array2::from_shape_fn((d * q, n), |(k, i)| deviations[[k, groups[i]]]))
+        Ok(Array2::from_shape_fn((d * q, n), |(k, i)| deviations[[k, folds[i]]]))
     }
 }

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::{Llt, Solve};
 use faer::{Accum, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
 
 use crate::numeric::error::{Error, Result};
 
@@ -66,19 +66,15 @@ pub fn orthonormalize(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
 
 /// An orthonormal basis of all that is orthogonal to the orthonormal columns of `a`.
 pub fn complement(a: &ArrayRef2<f64>) -> Array2<f64> {
-    let (rows, columns) = a.dim();
-    let mut vectors = a.to_owned();
-    let mut basis = Array2::<f64>::eye(rows);
-    for k in 0..columns {
-        let mut mirror = vectors.column(k).to_owned();
-        mirror[k] += 1f64.copysign(mirror[k]);
-        let scaled = (&mirror * (2.0 / mirror.dot(&mirror))).insert_axis(Axis(0));
-        let mirror = mirror.insert_axis(Axis(1));
-        let (left, right) = (product(&scaled, &vectors), product(&basis, &mirror));
-        add_product(&mut vectors, -1.0, &mirror, &left);
-        add_product(&mut basis, -1.0, &right, &scaled);
+    to_array(as_faer(a).qr().compute_Q().get(.., a.ncols()..))
+}
+
+pub fn pseudo_inverse(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
+    if a.is_empty() {
+        return Ok(Array2::zeros((a.ncols(), a.nrows())));
     }
-    basis.slice(s![.., columns..]).to_owned()
+    let failed = |_| Error::Numerical("a singular value decomposition did not converge".into());
+    Ok(to_array(as_faer(a).thin_svd().map_err(failed)?.pseudoinverse().as_ref()))
 }
 
 /// The Cholesky factorisation of a positive definite matrix.
@@ -98,10 +94,6 @@ impl Cholesky {
 
     pub fn solve_vector(&self, b: &ArrayRef1<f64>) -> Array1<f64> {
         self.solve(&b.view().insert_axis(Axis(1))).remove_axis(Axis(1))
-    }
-
-    pub fn log_determinant(&self) -> f64 {
-        2.0 * self.0.L().diagonal().column_vector().iter().map(|x| x.ln()).sum::<f64>()
     }
 }
 
@@ -131,8 +123,6 @@ mod tests {
         let a = product(&example(9, 5).t(), &example(9, 5));
         let cholesky = Cholesky::new(&a).unwrap();
         assert_close(&cholesky.solve(&Array2::eye(5)), &map_eigenvalues(&a, f64::recip).unwrap());
-        let values = symmetric_eigen(&a).unwrap().0;
-        assert!((values.ln().sum() - cholesky.log_determinant()).abs() < 1e-10);
         assert!(Cholesky::new(&-a).is_none());
     }
 }

@@ -25,6 +25,7 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     /// One thread, never interrupted.
+    #[cfg(test)]
     pub const SERIAL: Context<'static> = Context { parallel: false, stop: &|| false };
 
     /// The same context on one thread, for work inside a loop that is already parallel.
@@ -136,7 +137,9 @@ impl Threads {
                     Ok(result) => return result,
                     Err(mpsc::RecvTimeoutError::Timeout) => poll(),
                     // The job panicked; the scope passes the panic on.
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => {
+                        return Err(Error::Internal("a job ended without a result".into()));
+                    }
                 }
             }
         })

@@ -23,7 +23,7 @@ macro_rules! vectorized {
                     pulp::Simd::vectorize($set, #[inline(always)] || body($set, $($arg),*))
                 };
             }
-            match pulp::Arch::new() {
+            match $crate::numeric::simd::arch() {
                 #[cfg(target_arch = "x86_64")]
                 pulp::Arch::V4(set) => on!(set),
                 #[cfg(target_arch = "x86_64")]
@@ -34,6 +34,38 @@ macro_rules! vectorized {
             }
         }
     };
+}
+
+/// The instruction set to use.
+#[inline(always)]
+pub fn arch() -> pulp::Arch {
+    #[cfg(test)]
+    if let Some(arch) = FORCED.get() {
+        return arch;
+    }
+    pulp::Arch::new()
+}
+
+#[cfg(test)]
+thread_local!(static FORCED: std::cell::Cell<Option<pulp::Arch>> = const { std::cell::Cell::new(None) });
+
+/// Runs `check` on this thread once with each instruction set that the processor has.
+#[cfg(test)]
+pub fn on_every_instruction_set(check: impl Fn()) {
+    let sets = [
+        Some(pulp::Arch::Scalar),
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().map(pulp::Arch::V3),
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V4::try_new().map(pulp::Arch::V4),
+        #[cfg(target_arch = "aarch64")]
+        pulp::aarch64::Neon::try_new().map(pulp::Arch::Neon),
+    ];
+    for set in sets.into_iter().flatten() {
+        FORCED.set(Some(set));
+        check();
+    }
+    FORCED.set(None);
 }
 
 /// The name of the instruction set in use.
@@ -194,12 +226,7 @@ mod tests {
 
     #[test]
     fn every_instruction_set_matches_scalar_arithmetic() {
-        vectorized! { fn widest[simd]() { check(simd) } }
-        widest();
-        check(pulp::Scalar::new());
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = pulp::x86::V3::try_new() {
-            check(avx2);
-        }
+        vectorized! { fn chosen[simd]() { check(simd) } }
+        on_every_instruction_set(chosen);
     }
 }

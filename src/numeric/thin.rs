@@ -254,6 +254,10 @@ mod tests {
 
     #[test]
     fn thin_products_match_plain_ones() {
+        crate::numeric::simd::on_every_instruction_set(check_thin);
+    }
+
+    fn check_thin() {
         let example = |rows, columns| {
             Array2::from_shape_fn((rows, columns), |(i, j)| {
                 ((3 * i * i + 7 * j + i * j) as f64).sin()

@@ -79,3 +79,28 @@ pub fn beside(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
     out.slice_mut(s![.., a.ncols()..]).assign(b);
     out
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::simd::on_every_instruction_set;
+
+    #[test]
+    fn vector_operations_match_scalar_loops() {
+        on_every_instruction_set(|| {
+            for length in (3..70).step_by(3) {
+                let a: Vec<_> = (0..length).map(|i| f64::from(i * i).sin()).collect();
+                let (mut tripled, mut squared, mut centred) = (a.clone(), a.clone(), a.clone());
+                add_scaled(&mut tripled, 2.0, &a);
+                square(&mut squared);
+                centre_rows(&mut centred, 3);
+                assert!((dot(&a, &a) - a.iter().map(|x| x * x).sum::<f64>()).abs() < 1e-13);
+                for (i, x) in a.iter().enumerate() {
+                    let mean = a[i % 3..].iter().step_by(3).sum::<f64>() / f64::from(length / 3);
+                    assert!((tripled[i] - 3.0 * x).abs() < 1e-15 && squared[i] == x * x);
+                    assert!((centred[i] - x + mean).abs() < 1e-14);
+                }
+            }
+        });
+    }
+}

@@ -1,17 +1,26 @@
 //! Kernel sums, and the curves of a link, for Python.
 
 use numpy::{IntoPyArray, PyArray3};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, NewMatrix, NewVector, Vector, owned};
-use super::model::{CurvesArg, LadderArg, SampleArg, path, useful_threads};
+use super::records::{BandwidthGridArg, BestRecord, CurvesArg, SampleArg, useful_threads};
 use super::run::run;
-use super::solver::{Climbed, climbed};
 use crate::density::conditional::{Conditional, Level};
 use crate::density::regression::LocalLinear;
-use crate::density::{Derivatives, Kernel};
+use crate::density::{Derivatives, Kernel, Path};
 use crate::solver::adjusted::Curves;
-use crate::solver::ladder::Ladder;
+use crate::solver::bandwidths::BandwidthGrid;
+
+fn path(name: &str) -> PyResult<Path> {
+    match name {
+        "cheaper" => Ok(Path::Cheaper),
+        "exact" => Ok(Path::Exact),
+        "grid" => Ok(Path::Grid),
+        _ => Err(PyValueError::new_err(format!("unknown path {name:?}"))),
+    }
+}
 
 /// `derivatives` is the number of axes, and the order.
 #[pyfunction]
@@ -29,12 +38,20 @@ pub fn kernel_sums<'py>(
     let derivatives = Derivatives { axes: derivatives.0, order: derivatives.1 };
     let threads = useful_threads(threads, (sources.ncols() + targets.ncols()) / 4, sources.nrows());
     let sums = run(py, threads, |context| {
-        Kernel::between(sources.view(), targets.view(), path)?.sums(&weights, derivatives, context)
+        Kernel::by_path(sources.view(), targets.view(), path)?.sums(&weights, derivatives, context)
     })?;
     Ok(sums.into_pyarray(py))
 }
 
-/// The value, and the scores, Hessian and parts, with the sample's factors as the indices.
+#[derive(IntoPyObject)]
+pub struct EvaluationRecord<'py> {
+    value: f64,
+    scores: NewMatrix<'py>,
+    hessian: NewMatrix<'py>,
+    parts: NewMatrix<'py>,
+}
+
+/// The sample's factors are the indices.
 #[pyfunction]
 pub fn kernel_likelihood<'py>(
     py: Python<'py>,
@@ -43,28 +60,28 @@ pub fn kernel_likelihood<'py>(
     bandwidths: Vec<f64>,
     leave_one_out: bool,
     threads: usize,
-) -> PyResult<(f64, [NewMatrix<'py>; 3])> {
-    let (sample, across) = (sample.view()?, owned(&across));
+) -> PyResult<EvaluationRecord<'py>> {
+    let (sample, across) = (sample.view(), owned(&across));
     let level = if across.is_empty() { Level::Value } else { Level::Influence };
     let threads = useful_threads(threads, sample.response.len(), sample.factors.nrows());
     let at = run(py, threads, |context| {
-        let density =
-            Conditional::new(&sample.response, &bandwidths, leave_one_out, sample.path, context)?;
+        let density = Conditional::new(&sample.response, &bandwidths, leave_one_out, context)?;
         density.evaluate(&sample.factors, &across, level, context)
     })?;
-    Ok((at.value, [at.scores, at.hessian, at.parts].map(|a| a.into_pyarray(py))))
+    let [scores, hessian, parts] = [at.scores, at.hessian, at.parts].map(|a| a.into_pyarray(py));
+    Ok(EvaluationRecord { value: at.value, scores, hessian, parts })
 }
 
-/// The value of a rung is −n/2 times the log of the mean squared leave-one-out error.
+/// The value of a step is −n/2 times the log of the mean squared leave-one-out error.
 #[pyfunction]
 pub fn mean_bandwidths<'py>(
     py: Python<'py>,
     indices: Matrix<'py>,
     y: Vector<'py>,
-    ladder: LadderArg,
+    grid: BandwidthGridArg,
     threads: usize,
-) -> PyResult<Climbed> {
-    let (indices, y, ladder) = (owned(&indices), y.as_array(), Ladder::from(ladder));
+) -> PyResult<BestRecord> {
+    let (indices, y, grid) = (owned(&indices), y.as_array(), BandwidthGrid::from(grid));
     let (d, n) = indices.dim();
     let top = run(py, useful_threads(threads, n, d), |context| {
         let regression = LocalLinear::new(&indices, &y);
@@ -72,9 +89,9 @@ pub fn mean_bandwidths<'py>(
             let errors = regression.errors(&ndarray::aview1(bandwidths), context)?;
             Ok(-0.5 * n as f64 * (errors.dot(&errors) / n as f64 + 1e-16).ln())
         };
-        ladder.climb(value, context)
+        grid.search(value, context)
     });
-    top.map(climbed)
+    top.map(Into::into)
 }
 
 #[pyfunction]

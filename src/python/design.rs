@@ -62,24 +62,6 @@ impl DesignArgs<'_> {
     }
 }
 
-/// The mean, remainder, spread, deviation and scale of each column, and what the basis explains.
-#[pyfunction]
-pub fn measure_columns<'py>(
-    py: Python<'py>,
-    x: DataArg<'py>,
-    name: &str,
-    basis: PyReadonlyArray2<'py, f64>,
-    scaled: bool,
-    threads: usize,
-) -> PyResult<([NewVector<'py>; 5], NewMatrix<'py>)> {
-    let (x, basis) = (x.view(), basis.as_array());
-    let threads = x.useful_threads(threads);
-    let design = run(py, threads, |context| Design::new(x, name, basis, scaled, context))?;
-    let Columns { mean, remainder, spread, deviation, explained } = design.columns().clone();
-    let vectors = [mean, remainder, spread, deviation, design.scale()];
-    Ok((vectors.map(|a| a.into_pyarray(py)), explained.into_pyarray(py)))
-}
-
 #[derive(IntoPyObject)]
 pub struct ColumnsRecord<'py> {
     mean: NewVector<'py>,
@@ -131,7 +113,6 @@ pub fn centred_product<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(measure_columns, module)?)?;
     module.add_function(wrap_pyfunction!(measure_design, module)?)?;
     module.add_function(wrap_pyfunction!(centred_product, module)?)?;
     Ok(())

@@ -1,17 +1,24 @@
 //! The factor step, for Python.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::arrays::{NewMatrix, NewVector};
 use super::design::DesignArgs;
 use super::run::run;
 use crate::factors::{Count, choose_factors, top_factors};
 
-type Found<'py> = ([Bound<'py, PyArray2<f64>>; 2], [Bound<'py, PyArray1<f64>>; 2], f64);
+#[derive(IntoPyObject)]
+pub struct FactorsRecord<'py> {
+    factors: NewMatrix<'py>,
+    loadings: NewMatrix<'py>,
+    spectrum: NewVector<'py>,
+    criterion: NewVector<'py>,
+    total: f64,
+}
 
-/// The factors and loadings, the spectrum and criterion, and the total. `limit` is the rule's
-/// count, cap or share.
+/// `limit` is the rule's count, cap or share.
 #[pyfunction]
 pub fn find_factors<'py>(
     py: Python<'py>,
@@ -19,7 +26,7 @@ pub fn find_factors<'py>(
     rule: &str,
     limit: f64,
     threads: usize,
-) -> PyResult<Found<'py>> {
+) -> PyResult<FactorsRecord<'py>> {
     let (design, q) = (design.view()?, limit as usize);
     let count = match rule {
         "given" => None,
@@ -33,8 +40,9 @@ pub fn find_factors<'py>(
         Some(count) => choose_factors(&design, count, context),
         None => top_factors(&design, q, context),
     })?;
-    let matrices = [found.factors, found.loadings].map(|a| a.into_pyarray(py));
-    Ok((matrices, [found.spectrum, found.criterion].map(|a| a.into_pyarray(py)), found.total))
+    let [factors, loadings] = [found.factors, found.loadings].map(|a| a.into_pyarray(py));
+    let [spectrum, criterion] = [found.spectrum, found.criterion].map(|a| a.into_pyarray(py));
+    Ok(FactorsRecord { factors, loadings, spectrum, criterion, total: found.total })
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -2,13 +2,13 @@
 
 mod adjustment;
 mod arrays;
-mod clusters;
 mod density;
 mod design;
 mod factors;
 mod genotypes;
 mod inference;
-mod model;
+mod k_means;
+mod records;
 mod run;
 mod scan;
 mod single_effects;
@@ -26,7 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
     adjustment::register(module)?;
-    clusters::register(module)?;
+    k_means::register(module)?;
     density::register(module)?;
     design::register(module)?;
     factors::register(module)?;

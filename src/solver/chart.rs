@@ -51,10 +51,10 @@ pub fn gradient(scores: &ArrayRef2<f64>, across: &ArrayRef2<f64>) -> Array1<f64>
 
 /// Adds the curvature of the chart itself, since β(θ) = β + Cθ' − βθθ'/2 + ….
 ///
-/// `stretch` is Σ_i scores_i v_i', d × d.
-pub fn bend(expansion: &mut Expansion, stretch: &ArrayRef2<f64>) {
-    let m = expansion.angles / stretch.nrows();
-    for ((a, b), value) in stretch.indexed_iter() {
+/// `score_moments` is Σ_i scores_i v_i', d × d.
+pub fn add_curvature(expansion: &mut Expansion, score_moments: &ArrayRef2<f64>) {
+    let m = expansion.angles / score_moments.nrows();
+    for ((a, b), value) in score_moments.indexed_iter() {
         (0..m).for_each(|k| expansion.curvature[[a * m + k, b * m + k]] += value);
     }
 }

@@ -92,8 +92,8 @@ impl Problem<'_, '_> {
             add_product(&mut change, -1.0, &unit, &along);
 
             let mut gradient = product(&unit.t(), &scores.t()) * root_n;
-            let stretch = product(&beta.t(), &gradient);
-            add_product(&mut gradient, -1.0, &beta, &stretch);
+            let score_moments = product(&beta.t(), &gradient);
+            add_product(&mut gradient, -1.0, &beta, &score_moments);
             let gradient: Array1<f64> =
                 product(&gradient.t(), &self.chart.complement).into_iter().collect();
             let turn = self.chart.tangent(&inverse_curvature.dot(&gradient));
@@ -112,13 +112,12 @@ impl Problem<'_, '_> {
             }
             let next = history.next(flatten(&unit, &beta), flatten(&change, &turn));
             let part = |values: &[f64], shape| {
-                ArrayView2::from_shape(shape, values).map(|a| orthonormalize(&a))
+                orthonormalize(
+                    &ArrayView2::from_shape(shape, values).expect("the shape that was flattened"),
+                )
             };
-            let (above, below) = next.as_slice().unwrap_or_default().split_at(n * q);
-            let (Ok(above), Ok(below)) = (part(above, unit.dim()), part(below, beta.dim())) else {
-                break;
-            };
-            (unit, beta) = (above?, below?);
+            let (above, below) = next.as_slice().expect("contiguous values").split_at(n * q);
+            (unit, beta) = (part(above, unit.dim())?, part(below, beta.dim())?);
             loadings = self.design.transposed_times(&unit, context)? / root_n;
         }
         Ok(None)
@@ -127,7 +126,7 @@ impl Problem<'_, '_> {
 
 fn flatten(first: &Array2<f64>, second: &Array2<f64>) -> Array1<f64> {
     let (first, second) = (first.as_standard_layout(), second.as_standard_layout());
-    [first.as_slice(), second.as_slice()].map(Option::unwrap_or_default).concat().into()
+    [first.as_slice(), second.as_slice()].map(|x| x.expect("contiguous values")).concat().into()
 }
 
 /// Rotates the factors so that B'B is diagonal and decreasing again.

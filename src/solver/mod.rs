@@ -3,9 +3,9 @@
 //! Samples are columns here: the factors are q × n and the indices d × n.
 
 pub mod adjusted;
+pub mod bandwidths;
 pub mod chart;
 pub mod joint;
-pub mod ladder;
 pub mod model;
 pub mod moments;
 pub mod newton;
@@ -17,13 +17,10 @@ pub mod starts;
 
 use ndarray::{ArrayView1, ArrayView2};
 
-use crate::density::Path;
-
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
     /// Whitened, q × n.
     pub factors: ArrayView2<'a, f64>,
     /// On the scale that the estimator works in.
     pub response: ArrayView1<'a, f64>,
-    pub path: Path,
 }

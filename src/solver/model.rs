@@ -2,8 +2,8 @@
 
 use ndarray::{Array2, ArrayRef2, Axis};
 
+use super::adjusted::SplineBasis;
 use super::adjusted::errors::{Errors, KernelErrors};
-use super::adjusted::spline::Basis;
 use super::adjusted::{self, Curves, State};
 use super::chart::Chart;
 use super::moments::{Moment, Moments, leading};
@@ -60,19 +60,14 @@ impl Model {
                 top.map(|chart| Solution { chart, solved: Some(Solved::Ranks(likelihood)) })
             }
             Self::Adjusted { curves, residuals, bandwidth } => {
-                let [residuals, doubts] = [0, 1].map(|k| residuals.row(k).to_owned());
-                let errors = Errors::Kernel(KernelErrors::new(
-                    &residuals,
-                    *bandwidth,
-                    sample.path,
-                    context,
-                )?);
-                let basis = Basis::new(&curves.knots)?;
+                let [residuals, mean_variances] = [0, 1].map(|k| residuals.row(k).to_owned());
+                let errors = Errors::Kernel(KernelErrors::new(&residuals, *bandwidth, context)?);
+                let basis = SplineBasis::new(&curves.knots)?;
                 let likelihood = adjusted::Likelihood::new(
                     sample,
                     basis,
                     curves.penalties.clone(),
-                    doubts,
+                    mean_variances,
                     errors,
                 );
                 let state = State { chart, coefficients: curves.coefficients.clone() };
@@ -112,7 +107,7 @@ impl Model {
         let Self::Adjusted { curves, residuals, bandwidth } = self else { return self.clone() };
         let mut curves = curves.clone();
         for ((low, high), index) in curves.knots.ends.iter_mut().zip(indices.outer_iter()) {
-            let (mean, deviation) = (index.mean().unwrap_or(0.0), index.std(0.0));
+            let (mean, deviation) = (index.mean().expect("at least one sample"), index.std(0.0));
             (*low, *high) = ((*low - mean) / deviation, (*high - mean) / deviation);
         }
         Self::Adjusted { curves, residuals: residuals.select(Axis(1), rows), bandwidth: *bandwidth }

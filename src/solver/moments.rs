@@ -44,7 +44,7 @@ pub struct Moments {
 impl Moments {
     pub fn new(factors: &ArrayRef2<f64>, response: &ArrayRef1<f64>, count: usize) -> Self {
         let (q, n) = factors.dim();
-        let centred = (&response.view() - response.mean().unwrap_or(0.0)) / n as f64;
+        let centred = (&response.view() - response.mean().expect("at least one sample")) / n as f64;
         let hessian = product(&(&factors.view() * &centred), &factors.t());
         let (mut shares, mut squared_means, mut seconds) = (Vec::new(), Vec::new(), Vec::new());
         for members in slices(response, count) {
@@ -98,7 +98,7 @@ pub fn varying_effect(
     let mut sums = Array2::zeros((factors.nrows(), members.len()));
     for (mut sum, members) in sums.columns_mut().into_iter().zip(&members) {
         let weights = weights.select(Axis(0), members);
-        let weights = &weights - weights.mean().unwrap_or(0.0);
+        let weights = &weights - weights.mean().expect("at least one sample");
         let size = weights.dot(&weights).sqrt().max(1e-6);
         for (sum, factor) in sum.iter_mut().zip(factors.outer_iter()) {
             *sum = members.iter().zip(&weights).map(|(&i, w)| w * factor[i]).sum::<f64>() / size;

@@ -90,8 +90,8 @@ pub fn maximize<O: Objective>(
             (here.angle(&step) <= RADIUS).then_some((step, damping))
         };
         let undamped = if damping < LIGHT_DAMPING { propose(0.0) } else { None };
-        let rungs = std::iter::successors(Some(damping), |x| Some(4.0 * x));
-        let damped = || rungs.take_while(|&x| x < MOST_DAMPING).find_map(propose);
+        let dampings = std::iter::successors(Some(damping), |x| Some(4.0 * x));
+        let damped = || dampings.take_while(|&x| x < MOST_DAMPING).find_map(propose);
         let Some((step, used)) = undamped.or_else(damped) else { break };
         steps += 1;
         let gain = 0.5 * step.dot(&here.gradient);

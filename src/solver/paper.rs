@@ -8,7 +8,7 @@ use super::newton::{Expansion, Limits, Maximum};
 use super::sandwich::Influence;
 use crate::density::conditional::{Conditional, Level};
 use crate::numeric::error::Result;
-use crate::numeric::linalg::{map_eigenvalues, product, symmetric_eigen};
+use crate::numeric::linalg::{product, pseudo_inverse, symmetric_eigen};
 use crate::numeric::parallel::Context;
 
 pub struct Equation<'a> {
@@ -26,7 +26,7 @@ struct Linearized {
 
 impl<'a> Equation<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
-        let density = Conditional::new(&sample.response, bandwidths, false, sample.path, context)?;
+        let density = Conditional::new(&sample.response, bandwidths, false, context)?;
         Ok(Self { factors: sample.factors, density })
     }
 
@@ -53,7 +53,7 @@ impl<'a> Equation<'a> {
             angles,
             indices: indices.nrows(),
         };
-        chart::bend(&mut linear, &product(&at.scores, &indices.t()));
+        chart::add_curvature(&mut linear, &product(&at.scores, &indices.t()));
         let term = |(row, i): (usize, usize)| at.scores[[row / m, i]] * across[[row % m, i]];
         let terms = Array2::from_shape_fn((angles, indices.ncols()), term);
         Ok(Linearized { residuals: linear.gradient, curvature: linear.curvature, terms })
@@ -87,8 +87,4 @@ impl<'a> Equation<'a> {
         }
         Ok(Maximum { point: chart, value: 0.0, converged: false, steps: limits.steps })
     }
-}
-
-fn pseudo_inverse(a: &Array2<f64>) -> Result<Array2<f64>> {
-    Ok(product(&map_eigenvalues(&product(&a.t(), a), |x| x.max(1e-12).recip())?, &a.t()))
 }

@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayRef1, ArrayRef2};
 
 use super::Sample;
+use super::bandwidths::{BandwidthGrid, Best};
 use super::chart::{self, Chart};
-use super::ladder::{Ladder, Top};
 use super::newton::{Expansion, Objective};
 use super::sandwich::{Influence, inverse_rows};
 use crate::density::conditional::{Conditional, Evaluation, Level};
@@ -19,7 +19,7 @@ pub struct Likelihood<'a> {
 
 impl<'a> Likelihood<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
-        let density = Conditional::new(&sample.response, bandwidths, true, sample.path, context)?;
+        let density = Conditional::new(&sample.response, bandwidths, true, context)?;
         Ok(Self { factors: sample.factors, density })
     }
 
@@ -45,7 +45,7 @@ impl<'a> Likelihood<'a> {
         let (expansion, at, across) = self.evaluate(chart, Level::Influence, context)?;
         let inverse = inverse_rows(&expansion)?;
         let parts = product(&inverse, &at.parts);
-        Ok(Influence::new(chart, &parts, inverse).without_leverage(&across, &at.bends))
+        Ok(Influence::new(chart, &parts, inverse).without_leverage(&across, &at.curvatures))
     }
 
     fn evaluate(
@@ -63,8 +63,8 @@ impl<'a> Likelihood<'a> {
             angles: chart.parameters(),
             indices: indices.nrows(),
         };
-        let stretch = product(&at.scores, &indices.t());
-        chart::bend(&mut expansion, &((&stretch + &stretch.t()) / 2.0));
+        let score_moments = product(&at.scores, &indices.t());
+        chart::add_curvature(&mut expansion, &((&score_moments + &score_moments.t()) / 2.0));
         Ok((expansion, at, across))
     }
 }
@@ -85,13 +85,12 @@ impl Objective for Likelihood<'_> {
 pub fn best_bandwidths(
     sample: Sample,
     directions: &ArrayRef2<f64>,
-    ladder: &Ladder,
+    grid: &BandwidthGrid,
     context: Context,
-) -> Result<Top> {
+) -> Result<Best> {
     let indices = product(&directions.t(), &sample.factors);
     let value = |bandwidths: &[f64]| {
-        Conditional::new(&sample.response, bandwidths, true, sample.path, context)?
-            .value(&indices, context)
+        Conditional::new(&sample.response, bandwidths, true, context)?.value(&indices, context)
     };
-    ladder.climb(value, context)
+    grid.search(value, context)
 }

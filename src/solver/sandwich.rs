@@ -39,14 +39,18 @@ impl Influence {
 
     /// Undoes each sample's pull on its own score, which would make the errors look too small.
     ///
-    /// `bends` holds the second derivatives of the likelihood in each sample's own indices.
-    pub fn without_leverage(mut self, across: &ArrayRef2<f64>, bends: &ArrayRef3<f64>) -> Self {
-        let (d, m) = (bends.dim().0, across.nrows());
+    /// `curvatures` holds the second derivatives of the likelihood in each sample's own indices.
+    pub fn without_leverage(
+        mut self,
+        across: &ArrayRef2<f64>,
+        curvatures: &ArrayRef3<f64>,
+    ) -> Self {
+        let (d, m) = (curvatures.dim().0, across.nrows());
         let mut leverage = Array1::<f64>::zeros(across.ncols());
         for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
             let block = self.inverse_curvature.slice(s![a * m..(a + 1) * m, b * m..(b + 1) * m]);
             let spread = (product(&block, across) * across.view()).sum_axis(Axis(0));
-            azip!((h in &mut leverage, &x in &spread, &bend in bends.slice(s![a, b, ..])) *h -= x * bend);
+            azip!((h in &mut leverage, &x in &spread, &curvature in curvatures.slice(s![a, b, ..])) *h -= x * curvature);
         }
         self.parts /= &leverage.mapv(|h| 1.0 - h.clamp(0.0, MOST_LEVERAGE));
         self

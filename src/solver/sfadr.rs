@@ -32,7 +32,7 @@ impl<'a> Equations<'a> {
         let y = sample.response.insert_axis(Axis(0));
         let known = concatenate![Axis(0), Array2::ones((1, n)), y, sample.factors];
         let scaled = &y / bandwidths[d];
-        let sums = smooth(&Kernel::among(scaled.view(), sample.path)?, &known, context)?;
+        let sums = smooth(&Kernel::among(scaled.view())?, &known, context)?;
         let channels = concatenate![Axis(0), known, &sums.slice(s![2.., ..]) / &sums.row(0)];
         let bandwidths = Array2::from_shape_fn((d, 1), |(a, _)| bandwidths[a]);
         Ok(Self { sample, bandwidths, channels })
@@ -43,7 +43,7 @@ impl<'a> Equations<'a> {
         let factors = self.sample.factors;
         let ((q, n), d) = (factors.dim(), chart.directions.ncols());
         let points = chart.indices(&factors) / &self.bandwidths;
-        let kernel = Kernel::among(points.view(), self.sample.path)?;
+        let kernel = Kernel::among(points.view())?;
         let with_slopes =
             |rows: &ArrayRef2<f64>| kernel.sums(rows, Derivatives { axes: d, order: 1 }, context);
         let sums = with_slopes(&self.channels)?;
@@ -97,12 +97,12 @@ impl Objective for Equations<'_> {
         };
         let near = context.map(angles + 1, at)?.into_iter().collect::<Result<Vec<_>>>()?;
         let (value, gradient) = near[angles].clone();
-        let bend = |(k, l): (usize, usize)| {
+        let curvature = |(k, l): (usize, usize)| {
             (gradient[k] + gradient[l] - near[k].1[l] - near[l].1[k]) / (2.0 * NUDGE)
         };
         Ok(Expansion {
             value,
-            curvature: Array2::from_shape_fn((angles, angles), bend),
+            curvature: Array2::from_shape_fn((angles, angles), curvature),
             gradient,
             angles,
             indices: chart.directions.ncols(),

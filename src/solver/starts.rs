@@ -14,7 +14,7 @@ use crate::numeric::parallel::Context;
 /// Starts nearer than this to an earlier start or peak lead to the same place.
 const SAME_BASIN: f64 = 0.45;
 
-pub struct Search {
+pub struct Multistart {
     pub slices: usize,
     /// How many starts to climb from, at most.
     pub climbs: usize,
@@ -26,7 +26,7 @@ pub fn next_index(
     sample: Sample,
     known: &ArrayRef2<f64>,
     bandwidths: &[f64],
-    search: &Search,
+    search: &Multistart,
     context: Context,
 ) -> Result<Maximum<Array2<f64>>> {
     let (likelihood, starts) = context.join(

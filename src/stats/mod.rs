@@ -1,5 +1,5 @@
 //! Statistics that know nothing of factors or genes.
 
 pub mod adjustment;
-pub mod clusters;
+pub mod k_means;
 pub mod rounding;

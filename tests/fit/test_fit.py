@@ -1,7 +1,6 @@
 """`fit` finds the truth, solves its equations, and copes with the edges of its domain."""
 
 import dataclasses
-import functools
 import gc
 import pickle
 import warnings
@@ -13,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import kernel as oracle
 
 import factorindex as fi
-from factorindex._fit import inference, search
+from factorindex._base.records import Limits
+from factorindex._fit import inference
 from factorindex._fit.options import METHODS
 from factorindex.datasets import factor_design, paper_design
 
@@ -77,8 +77,7 @@ def test_the_result_keeps_its_identities(method, d):
 
 
 @pytest.mark.parametrize("d", [1, 2])
-def test_the_papers_three_equations_are_solved(d, monkeypatch):
-    monkeypatch.setattr(search, "Sample", functools.partial(search.Sample, path="exact"))
+def test_the_papers_three_equations_are_solved(d):
     data = factor_design(
         150, 40, n_factors=4, link=["exponential", "ratio"][d - 1], noise=0.2, rng=2
     )
@@ -96,10 +95,11 @@ def test_the_papers_three_equations_are_solved(d, monkeypatch):
     # U2 holds within the constraints that H is centred and whitened.
     pull = noise_variance * scores @ beta.T
     u2 = h @ b.T @ b - x @ b - pull
-    assert_allclose(u2 - u2.mean(axis=0) - h @ h.T @ u2 / 150, 0, atol=1e-6)
+    # The oracle's sums are exact and the fit's are on a grid, whose error sets these tolerances.
+    assert_allclose(u2 - u2.mean(axis=0) - h @ h.T @ u2 / 150, 0, atol=1e-3)
     assert np.abs(pull).max() > 1
     # U3 holds in every direction in which an orthonormal β can move.
-    assert_allclose((np.eye(4) - beta @ beta.T) @ h.T @ scores / 150, 0, atol=1e-7)
+    assert_allclose((np.eye(4) - beta @ beta.T) @ h.T @ scores / 150, 0, atol=1e-4)
 
 
 def test_the_rank_likelihood_is_at_its_peak():
@@ -185,20 +185,6 @@ def test_a_constant_column_has_no_effect():
     assert (fit.effects[0, 0], fit.effects_se[0, 0], fit.pvalues[0]) == (0, 0, 1)
 
 
-@pytest.mark.parametrize(("link", "d"), [("square", 1), ("binary", 1), ("product", 2)])
-def test_the_grid_and_the_exact_sums_give_one_estimate(link, d, monkeypatch):
-    data, sample = factor_design(1200, 30, link=link, rng=6), search.Sample
-
-    def fitted(path):
-        monkeypatch.setattr(search, "Sample", functools.partial(sample, path=path))
-        return fi.fit(data.X, data.y, n_factors=6, n_indices=d, supervision=0)
-
-    exact, grid = fitted("exact"), fitted("grid")
-    assert (grid.effects != exact.effects).any()
-    assert np.abs((grid.effects - exact.effects) / exact.effects_se).max() < 0.01
-    assert_allclose(grid.effects_se, exact.effects_se, rtol=0.01)
-
-
 def test_the_result_shows_its_criteria():
     data = factor_design(link="product", rng=0)
     choices = fi.fit(data.X, data.y).choices
@@ -225,7 +211,7 @@ def test_the_result_is_frozen_pickles_and_lets_x_go():
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     plan, data = inference._plan, factor_design(p=40, link="binary", rng=0)
     monkeypatch.setattr(
-        inference, "_plan", lambda *a: dataclasses.replace(plan(*a), limits=(1e-9, 1))
+        inference, "_plan", lambda *a: dataclasses.replace(plan(*a), limits=Limits(1e-9, 1))
     )
     with pytest.warns(fi.ConvergenceWarning, match="did not converge"):
         fit = fi.fit(data.X, data.y)

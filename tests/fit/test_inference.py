@@ -12,7 +12,7 @@ from scipy import stats
 import factorindex as fi
 from factorindex._fit.association import association_pvalue
 from factorindex._fit.options import METHODS
-from factorindex._stats.ranks import prepare
+from factorindex._fit.response import prepare
 from factorindex.datasets import factor_design
 
 N, P, Q = 300, 80, 4

@@ -56,7 +56,7 @@ def test_sums_too_large_to_finish_are_refused():
         _core.kernel_sums(points, points, np.ones((1, 300_000)), (0, 0), "cheaper", 1)
 
 
-def problem(d, n=60):
+def problem(d, n):
     rng = np.random.default_rng(d)
     indices, across = rng.standard_normal((d, n)), rng.standard_normal((3, n))
     return (
@@ -67,19 +67,20 @@ def problem(d, n=60):
     )
 
 
-@pytest.mark.parametrize(("path", "tolerance"), [("exact", 1e-6), ("grid", 1e-2)])
+# Ten samples are summed exactly, and sixty on a grid where that is cheaper.
+@pytest.mark.parametrize(("n", "tolerance"), [(10, 1e-6), (60, 1e-2)])
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_likelihood_and_its_derivatives(d, path, tolerance):
-    indices, across, y, widths = problem(d)
+def test_likelihood_and_its_derivatives(d, n, tolerance):
+    indices, across, y, widths = problem(d, n)
 
     def evaluate(v):
-        return _core.kernel_likelihood(Sample(v, y, path), across, widths, True, 1)
+        return _core.kernel_likelihood(Sample(v, y), across, widths, True, 1).values()
 
     def in_theta(v, weights=None):
         value = lambda theta: oracle.log_likelihood(v + theta @ across, y, widths, weights)  # noqa: E731
         return oracle.gradient(value, np.zeros((d, 3)), 1e-4).ravel()
 
-    value, (scores, hessian, parts) = evaluate(indices)
+    value, scores, hessian, parts = evaluate(indices)
     assert value == pytest.approx(oracle.log_likelihood(indices, y, widths), abs=tolerance)
     slopes = oracle.gradient(lambda v: oracle.log_likelihood(v, y, widths), indices)
     assert_allclose(scores, slopes, atol=tolerance)
@@ -91,10 +92,9 @@ def test_likelihood_and_its_derivatives(d, path, tolerance):
 
 @pytest.mark.parametrize("d", [1, 2])
 def test_the_papers_scores_and_their_jacobian(d):
-    indices, across, y, widths = problem(d)
-    _, (scores, jacobian, _) = _core.kernel_likelihood(
-        Sample(indices, y, "exact"), across, widths, False, 1
-    )
+    indices, across, y, widths = problem(d, 10)
+    found = _core.kernel_likelihood(Sample(indices, y), across, widths, False, 1)
+    scores, jacobian = found["scores"], found["hessian"]
     assert_allclose(scores, oracle.paper_scores(indices, y, widths), atol=1e-10)
 
     def equation(theta):

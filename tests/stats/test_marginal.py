@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import factorindex as fi
-from factorindex._fit.marginal import from_correlations
+from factorindex._stats.regression import from_correlations
 
 
 def example(seed=0, n=50, p=7, c=3):

@@ -1,12 +1,48 @@
-"""What the solver takes: a sample, and a model of y given the indices."""
+"""The records that Rust reads."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any
+
+from numpy.typing import NDArray
 
 from factorindex._base.types import Floats
 
-# A tolerance in radians, and the most Newton steps.
-Limits: TypeAlias = tuple[float, int]
+
+@dataclass(frozen=True, eq=False)
+class DesignFields:
+    """Stands for ``(x - mean - remainder - basis @ explained.T) / scale``."""
+
+    x: NDArray[Any]
+    mean: Floats
+    # What rounding took from the mean, which matters under a large offset.
+    remainder: Floats
+    # Each column's standard deviation as given, and with the covariates removed. A column whose
+    # deviation is 0 counts as zeros.
+    spread: Floats
+    deviation: Floats
+    scale: Floats
+    scaled: bool
+    # An orthonormal, centred basis of the covariates (n, c), and X's coordinates in it (p, c).
+    basis: Floats
+    explained: Floats
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When an iteration stops. Newton's tolerance is in radians."""
+
+    tolerance: float
+    steps: int
+
+
+@dataclass(frozen=True)
+class BandwidthGrid:
+    """The core searches ``start * ratio**k``, one bandwidth at a time."""
+
+    start: tuple[float, ...]
+    ratio: float
+    lowest: float
+    highest: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,8 +50,6 @@ class Sample:
     # (q, n): the solver keeps samples in columns.
     factors: Floats
     response: Floats
-    # Tests and benchmarks may ask for "exact" or "grid" kernel sums.
-    path: str = "cheaper"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +86,7 @@ class Plan:
     # 1/(2w), and the limits of the supervised step.
     strength: float
     joint_limits: Limits
-    # Each sample's jackknife group, for the methods that have no likelihood.
-    groups: list[int]
+    # Each sample's jackknife fold, for the methods that have no likelihood.
+    folds: list[int]
     # Of the variances, for the degrees of freedom spent.
     inflation: float

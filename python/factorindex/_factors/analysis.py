@@ -120,9 +120,9 @@ def analyse(
 ) -> FactorAnalysis:
     """`factor_analysis` of a design that is ready, cut short at `max_factors`."""
     rule, limit = _rule(design, n_factors)
-    (factors, loadings), (spectrum, criterion), total = _core.find_factors(
-        design, rule, limit, threads
-    )
+    found = _core.find_factors(design, rule, limit, threads)
+    factors, loadings, spectrum = found["factors"], found["loadings"], found["spectrum"]
+    total, criterion = found["total"], found["criterion"]
     if factors.shape[1] == 0:
         why = "is constant" + (" or explained by the covariates" if design.basis.size else "")
         raise ValueError(f"every column of X {why}, so it has no factors; pass columns that vary")

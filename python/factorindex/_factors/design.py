@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from factorindex import _core
 from factorindex._base.checks import (
@@ -16,6 +15,7 @@ from factorindex._base.checks import (
     readable,
 )
 from factorindex._base.labels import Names, RowLabels
+from factorindex._base.records import DesignFields
 from factorindex._base.types import Floats
 from factorindex._factors.projection import LinearMap, Projection
 from factorindex._stats.adjustment import adjust, coordinates, residuals
@@ -24,22 +24,9 @@ MAX_COVARIATES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """Stands for ``(x - mean - remainder - basis @ explained.T) / scale``."""
+class Design(DesignFields):
+    """What the core reads, and what it takes to match y and new rows to it."""
 
-    x: NDArray[Any]
-    mean: Floats
-    # What rounding took from the mean, which matters under a large offset.
-    remainder: Floats
-    # Each column's standard deviation as given, and with the covariates removed. A column whose
-    # deviation is 0 counts as zeros.
-    spread: Floats
-    deviation: Floats
-    scale: Floats
-    scaled: bool
-    # An orthonormal, centred basis of the covariates (n, c), and X's coordinates in it (p, c).
-    basis: Floats
-    explained: Floats
     # Takes rows of covariates to rows of `basis`.
     covariates: LinearMap | None
     names: Names | None

@@ -7,7 +7,8 @@ import numpy as np
 from factorindex import _core
 from factorindex._base.records import Curves, Model, Sample
 from factorindex._base.types import Floats
-from factorindex._stats.ranks import Response, rank
+from factorindex._fit.response import Response
+from factorindex._stats.ranks import rank
 
 _MOST_ROUNDS = 8
 # A second index that gains this many nats is no chance pattern.
@@ -44,7 +45,7 @@ def draft(sample: Sample, response: Response, start: Floats, threads: int) -> Ad
     return best
 
 
-def favour(residuals: Floats) -> float:
+def prior_log_odds(residuals: Floats) -> float:
     """Nats added to this model's criterion when it is compared with the density of ranks.
 
     Within the noise of that comparison it gives the better directions; but skewed errors have a
@@ -59,14 +60,14 @@ def favour(residuals: Floats) -> float:
 def _from_start(sample: Sample, response: Response, start: Floats, threads: int) -> Adjusted:
     n, d = len(response.values), start.shape[1]
     segments = min(round(5 * n**0.2), 48) if d == 1 else min(round(2.7 * n ** (1 / 6)), 12)
-    (directions, ends, *splines), residuals, freedom, log_spread = _core.draft_curves(
-        sample, start, segments, _MOST_ROUNDS, threads
-    )
+    found = _core.draft_curves(sample, start, segments, _MOST_ROUNDS, threads)
+    residuals, freedom = found["residuals"], found["freedom"]
     # Both entropies come from one estimator, so that its bias cancels.
-    gain = response.ranking.entropy() - rank(residuals[0]).entropy() - log_spread
+    gain = response.ranking.entropy() - rank(residuals[0]).entropy() - found["log_spread"]
     # Hurvich and Tsai's correction for fitting the curves to the same samples.
     gain -= (freedom - 2) * n / max(n - freedom - start.size - 1, 1)
-    return Adjusted(directions, Curves(ends, segments, *splines), residuals, gain, freedom)
+    curves = Curves(found["ends"], segments, found["coefficients"], found["penalties"])
+    return Adjusted(found["directions"], curves, residuals, gain, freedom)
 
 
 def _with_modulator(sample: Sample, single: Adjusted, threads: int) -> Floats:

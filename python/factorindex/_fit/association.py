@@ -11,8 +11,9 @@ from scipy.special import betaincc
 
 from factorindex import _core
 from factorindex._base.types import Floats
+from factorindex._fit.response import Response
 from factorindex._stats import adjustment
-from factorindex._stats.ranks import Ranking, Response, normal_scores, rank, standardize
+from factorindex._stats.ranks import Ranking, normal_scores, rank, standardize
 
 _MAX_PRODUCTS = 96
 # Each test's share of the level: the factors on y's level and spread, then their products.
@@ -25,16 +26,16 @@ def association_pvalue(
     factors: Floats, basis: Floats, y: Floats, response: Response, threads: int
 ) -> float:
     """`factors` is (q, n), `basis` spans the covariates, and `y` still has their part."""
-    stretch, ranking, level = np.ones(len(y)), response.ranking, response.scores
+    residual_scale, ranking, level = np.ones(len(y)), response.ranking, response.scores
     if basis.size:
         # A sample with high leverage has small residuals in both X and y, which is no association.
-        stretch = np.maximum(1 - adjustment.leverage(basis), 0.01) ** -0.5
+        residual_scale = np.maximum(1 - adjustment.leverage(basis), 0.01) ** -0.5
         # Among tied values, the order of the residuals would be that of the covariates alone.
         if not (ranking := rank(y)).is_discrete:
-            residuals = (response.values - response.values.mean()) * stretch
+            residuals = (response.values - response.values.mean()) * residual_scale
             ranking = rank(residuals, 1e-11 * float(np.ptp(residuals)))
         level = normal_scores(ranking.ranks())
-    return _combined(factors, basis, stretch, ranking, level, threads)
+    return _combined(factors, basis, residual_scale, ranking, level, threads)
 
 
 def residual_pvalue(factors: Floats, directions: Floats, residuals: Floats, threads: int) -> float:
@@ -50,7 +51,7 @@ def residual_pvalue(factors: Floats, directions: Floats, residuals: Floats, thre
 def _combined(
     factors: Floats,
     basis: Floats,
-    stretch: Floats,
+    residual_scale: Floats,
     ranking: Ranking,
     level: Floats,
     threads: int,
@@ -67,15 +68,16 @@ def _combined(
     pairs = _pairs(q, min(_MAX_PRODUCTS, (free - q) // 3), known)
     with_shape = any(skew is not None for skew in skews)
     regressions = _core.regress_scores(
-        factors, (basis, stretch), pairs, scores, with_shape, threads
+        factors, basis, residual_scale, pairs, scores, with_shape, threads
     )
     tests, unexplained = [], [1.0] * len(scores)
     if known:
         by_known = np.square(np.einsum("kn,sn->sk", factors[:known], scores)).sum(axis=1) / n
-        k, explained, own, sums = regressions[0]
-        regressions[0] = k - known, list(explained - by_known), own, sums
+        regressions[0]["rank"] -= known
+        regressions[0]["explained"] = list(regressions[0]["explained"] - by_known)
         unexplained, free = list(1 - by_known), free - known
-    for (k, explained, own, sums), shares in zip(regressions, _SHARES, strict=True):
+    for found, shares in zip(regressions, _SHARES, strict=True):
+        k, explained, own, sums = found["rank"], found["explained"], found["own"], found["sums"]
         for s, skew in enumerate(skews):
             if 0 < k < free and (left := unexplained[s]) > 1e-10:
                 if skew is None:

@@ -1,30 +1,20 @@
 """Bandwidth rules. Indices and scores of y have unit variance, so bandwidths have no units."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from factorindex import _core
-from factorindex._base.records import Sample
+from factorindex._base.records import BandwidthGrid, Sample
 from factorindex._base.types import Floats
 
 Bandwidth: TypeAlias = Literal["cv", "rule"] | float | Sequence[float] | Floats
 Bandwidths: TypeAlias = tuple[float, ...]
 
 NARROWEST, WIDEST = 1e-3, 100.0
-
-
-@dataclass(frozen=True)
-class Ladder:
-    """The core searches ``start * ratio**k``, one bandwidth at a time."""
-
-    start: Bandwidths
-    ratio: float
-    lowest: float
-    highest: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +35,8 @@ class BandwidthSearch:
     tried: Floats
 
 
-def _search(found: tuple[list[float], float, list[list[float]]]) -> BandwidthSearch:
-    return BandwidthSearch(tuple(found[0]), found[1], np.array(found[2]))
+def _search(found: Mapping[str, Any]) -> BandwidthSearch:
+    return BandwidthSearch(tuple(found["best"]), found["value"], np.array(found["tried"]))
 
 
 def pilot(n: int, d: int) -> Bandwidths:
@@ -63,15 +53,15 @@ def for_ranks(sample: Sample, directions: Floats, threads: int) -> BandwidthSear
     """Cross-validate the density of y's scores given the indices."""
     n, d = len(sample.response), directions.shape[1]
     start = 0.8 * float(n) ** (-1 / (d + 5))
-    ladder = Ladder((start,) * (d + 1), 1.6, start / (8 if d == 1 else 4), 2.5)
-    return _search(_core.rank_bandwidths(sample, directions, ladder, threads))
+    grid = BandwidthGrid((start,) * (d + 1), 1.6, start / (8 if d == 1 else 4), 2.5)
+    return _search(_core.rank_bandwidths(sample, directions, grid, threads))
 
 
-def for_errors(residuals: Floats, path: str, threads: int) -> BandwidthSearch:
+def for_errors(residuals: Floats, threads: int) -> BandwidthSearch:
     """Cross-validate the density of the adjusted model's errors."""
     start = 1.1 * len(residuals) ** -0.2
     return _search(
-        _core.error_bandwidth(residuals, Ladder((start,), 1.8, start / 4, 1), path, threads)
+        _core.error_bandwidth(residuals, BandwidthGrid((start,), 1.8, start / 4, 1), threads)
     )
 
 
@@ -82,8 +72,8 @@ def for_mean(indices: Floats, y: Floats, adjusted: bool, threads: int) -> Bandwi
     """
     d, n = indices.shape
     rate = 1.3 * float(n) ** (-1 / (d + 4))
-    ladder = Ladder((2.5 if adjusted else rate,) * d, 1.8, rate / (12 if d == 1 else 4), 2.4)
-    return _search(_core.mean_bandwidths(indices, y, ladder, threads))
+    grid = BandwidthGrid((2.5 if adjusted else rate,) * d, 1.8, rate / (12 if d == 1 else 4), 2.4)
+    return _search(_core.mean_bandwidths(indices, y, grid, threads))
 
 
 def widen_ranks(search: BandwidthSearch) -> Bandwidths:

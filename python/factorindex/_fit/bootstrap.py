@@ -15,12 +15,12 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.checks import check_count, read_only
-from factorindex._base.records import Sample
+from factorindex._base.records import Limits, Sample
 from factorindex._base.types import Floats, Seed
 from factorindex._factors.design import make_design
 from factorindex._fit.index_model import IndexModel
+from factorindex._fit.response import prepare
 from factorindex._stats.pvalues import check_level
-from factorindex._stats.ranks import prepare
 
 MAX_RESAMPLES = 100_000
 MAX_VALUES = 10**9
@@ -87,12 +87,12 @@ def resample(
     replicates, kept = np.empty((count, *fit.effects.shape)), 0
     # Batches only bound the memory and pace the progress line; the draws do not depend on them.
     batch = threads * max(1, min(64, 50_000_000 // design.x.size))
-    original, limits = (fit.loadings, sample, fit._model), (0.2 / math.sqrt(n), 60)
+    original, limits = (fit.loadings, sample, fit._model), Limits(0.2 / math.sqrt(n), 60)
     progress = _Progress(count)
     for done in range(0, count, batch):
         keys = random.random((min(batch, count - done), n))
         subsets = np.sort(keys.argpartition(size, axis=1)[:, :size], axis=1).astype(np.int64)
-        for effects in _core.replicates(design, original, subsets, limits, threads):
+        for effects in _core.replicates(design, *original, subsets, limits, threads):
             if effects is not None:
                 replicates[kept] = effects
                 kept += 1

@@ -11,8 +11,8 @@ from factorindex._fit.association import association_pvalue
 from factorindex._fit.index_model import Choices, IndexModel, Training
 from factorindex._fit.inference import Solution, solve
 from factorindex._fit.options import FitOptions
+from factorindex._fit.response import Response, prepare
 from factorindex._fit.search import Draft, Search
-from factorindex._stats.ranks import Response, prepare
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import fdtrc
 
 from factorindex import _core
-from factorindex._base.records import Model, Plan
+from factorindex._base.records import Limits, Model, Plan
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis
 from factorindex._factors.design import Design
 from factorindex._fit.options import MOMENT_METHODS
+from factorindex._fit.response import Response
 from factorindex._fit.search import Draft, Search
-from factorindex._stats.ranks import Response
 
-_JACKKNIFE_GROUPS = 20
+_JACKKNIFE_FOLDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,9 @@ class Solution:
     indices: Floats
     signs: Floats
     model: Model
+    # (n, q, d): ``directions - influence[i]`` is about the estimate without sample i. None for the
+    # methods that have no likelihood.
+    influence: Floats | None
 
 
 def solve(
@@ -59,11 +62,15 @@ def solve(
         model = replace(model, curves=replace(model.curves, coefficients=found["coefficients"]))
     signs = np.where((found["indices"] * search.response.scores).sum(axis=1) < 0, -1.0, 1.0)
     # With no directions to estimate, the first term is NaN.
-    df = np.fmin(found["freedom"], len(set(plan.groups)) - 1 if plan.groups else n - c - q - 1)
+    df = np.fmin(found["freedom"], len(set(plan.folds)) - 1 if plan.folds else n - c - q - 1)
     df = max(float(df), d + 2.0)
     # Hotelling's distribution, since the covariance is itself an estimate.
     spare = df - d + 1
     pvalues = fdtrc(d, spare, found["statistics"] * (spare / (df * d)))
+    if not (np.isfinite(found["errors"]).all() and np.isfinite(found["statistics"]).all()):
+        raise RuntimeError(
+            "internal error in factorindex, please report it: an error is not finite"
+        )
     flips = signs.repeat(q)
     return Solution(
         factors=found["factors"],
@@ -81,6 +88,7 @@ def solve(
         indices=found["indices"],
         signs=signs,
         model=model,
+        influence=None if plan.folds else found["influence"].reshape(d, q, n).T * signs,
     )
 
 
@@ -88,13 +96,25 @@ def _plan(design: Design, search: Search, draft: Draft, noise: float) -> Plan:
     (n, c), options = design.basis.shape, search.options
     inflation = n / max(n - c - 1 - draft.freedom, n / 4)
     if options.method in (*MOMENT_METHODS, "sfadr"):
-        groups = _groups(search.response, search.factors)
-        return Plan(draft.model, draft.directions, (1e-3, 200), 0.0, (0.0, 0), groups, inflation)
+        folds = _folds(search.response, search.factors)
+        return Plan(
+            draft.model, draft.directions, Limits(1e-3, 200), 0.0, Limits(0.0, 0), folds, inflation
+        )
     strength = noise * options.strength
     if options.method == "paper":
-        return Plan(draft.model, draft.directions, (1e-7, 200), strength, (1e-9, 200), [], 1.0)
+        return Plan(
+            draft.model, draft.directions, Limits(1e-7, 200), strength, Limits(1e-9, 200), [], 1.0
+        )
     steps = 25 if options.supervision is None else 200
-    return Plan(draft.model, draft.directions, (1e-3, 100), strength, (4e-4, steps), [], inflation)
+    return Plan(
+        draft.model,
+        draft.directions,
+        Limits(1e-3, 100),
+        strength,
+        Limits(4e-4, steps),
+        [],
+        inflation,
+    )
 
 
 def _noise_variance(design: Design, analysis: FactorAnalysis) -> float:
@@ -105,10 +125,10 @@ def _noise_variance(design: Design, analysis: FactorAnalysis) -> float:
     return rest * len(design.deviation) / int(np.count_nonzero(design.deviation))
 
 
-def _groups(response: Response, factors: Floats) -> list[int]:
-    """Groups that are random to the estimators, yet the same for any order of the rows."""
+def _folds(response: Response, factors: Floats) -> list[int]:
+    """Folds that are random to the estimators, yet the same for any order of the rows."""
     n = len(response.values)
-    groups = np.empty(n, dtype=np.int64)
+    folds = np.empty(n, dtype=np.int64)
     order = np.lexsort((factors[0].round(6), response.scores))
-    groups[order] = np.random.default_rng(0).permutation(n) % min(_JACKKNIFE_GROUPS, n)
-    return list(groups.tolist())
+    folds[order] = np.random.default_rng(0).permutation(n) % min(_JACKKNIFE_FOLDS, n)
+    return list(folds.tolist())

@@ -13,9 +13,6 @@ from factorindex._stats.regression import MarginalRegression, from_correlations
 __all__ = ["MarginalRegression", "from_correlations", "marginal_regression"]
 
 
-__all__ = ["MarginalRegression", "from_correlations", "marginal_regression"]
-
-
 def marginal_regression(
     X: Any, y: Any, covariates: Any = None, *, n_threads: int | None = None
 ) -> MarginalRegression:

@@ -11,11 +11,11 @@ from factorindex._base.types import Floats
 from factorindex._fit import adjusted, bandwidths
 from factorindex._fit.association import residual_pvalue
 from factorindex._fit.bandwidths import Bandwidths, BandwidthSearch
-from factorindex._fit.options import MAX_INDICES, MOMENT_METHODS, Options
-from factorindex._stats.ranks import Response
+from factorindex._fit.options import MAX_INDICES, MOMENT_METHODS, FitOptions
+from factorindex._fit.response import Response
 
 # A draft only has to be good enough to compare and to start from.
-_DRAFT: Limits = (0.03, 12)
+_DRAFT = Limits(0.03, 12)
 _SLICES = 10
 # Beyond this, trying a third index would take a hundred times as long as the rest of the fit.
 _MAX_SAMPLES_TO_TRY_THREE = 5000
@@ -65,7 +65,7 @@ class Draft:
 class Search:
     factors: Floats
     response: Response
-    options: Options
+    options: FitOptions
     threads: int
 
     def sample(self, kind: str) -> Sample:
@@ -121,9 +121,9 @@ class Search:
         n, d = self.factors.shape[1], known.shape[1] + 1
         # With many samples, the best start is nearly always in the right basin.
         climbs = 1 if n > 10_000 else 2 if d == 1 or n > 2000 else 3
-        search = (max(2, min(_SLICES, n // 10)), climbs, _DRAFT)
+        slices, widths = max(2, min(_SLICES, n // 10)), bandwidths.pilot(n, d)
         return _core.next_index(
-            self.sample("ranks"), known, bandwidths.pilot(n, d), search, self.threads
+            self.sample("ranks"), known, widths, slices, climbs, _DRAFT, self.threads
         )
 
     def _candidate(self, d: int, density: str, gain: float) -> Candidate:
@@ -145,7 +145,7 @@ class Search:
             indices = replace(sample, factors=np.einsum("qd,qn->dn", directions, self.factors))
             gain = _core.kernel_likelihood(
                 indices, np.empty((0, n)), smoothing, True, self.threads
-            )[0]
+            )["value"]
             widths = smoothing
         if method == "likelihood":
             model = Model("ranks", widths)
@@ -163,13 +163,13 @@ class Search:
         """Do what only the chosen draft needs."""
         model = draft.model
         if model.residuals is not None:
-            search = bandwidths.for_errors(model.residuals[0], "cheaper", self.threads)
+            search = bandwidths.for_errors(model.residuals[0], self.threads)
             model = replace(model, bandwidths=bandwidths.widen_errors(search))
             return replace(draft, model=model, search=search)
         if model.kind == "paper":
             # U3 has many roots. The likelihood's peak at the same bandwidths is near the right one.
             sample, near = self.sample("paper"), Model("ranks", model.bandwidths)
-            start = _core.solve(sample, near, draft.directions, _DRAFT, self.threads)[0]
+            start = _core.solve(sample, near, draft.directions, _DRAFT, self.threads)["directions"]
             return replace(draft, directions=start)
         if model.kind == "sfadr":
             # SFADR owes nothing to the likelihood, so it starts from the moment estimators.
@@ -178,8 +178,9 @@ class Search:
             return replace(draft, directions=max(tops, key=lambda top: top[1])[0])
         return draft
 
-    def _solve(self, model: Model, start: Floats) -> tuple[Floats, float, bool]:
-        return _core.solve(self.sample(model.kind), model, start, _DRAFT, self.threads)
+    def _solve(self, model: Model, start: Floats) -> tuple[Floats, float]:
+        top = _core.solve(self.sample(model.kind), model, start, _DRAFT, self.threads)
+        return top["directions"], top["value"]
 
 
 def _worth_a_search(n: int, q: int) -> float:
@@ -193,4 +194,6 @@ def _worth_a_search(n: int, q: int) -> float:
 
 def _merit(draft: Draft) -> float:
     residuals = draft.model.residuals
-    return draft.candidate.criterion + (0.0 if residuals is None else adjusted.favour(residuals))
+    return draft.candidate.criterion + (
+        0.0 if residuals is None else adjusted.prior_log_odds(residuals)
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.checks import as_table, check_choice, check_count, read_only
+from factorindex._base.records import Limits
 from factorindex._base.threads import thread_count
 from factorindex._base.types import Floats, Integers, Seed
 from factorindex._factors.analysis import FactorAnalysis
@@ -18,7 +19,7 @@ _STARTS = 10
 # The points tried for each centre of a start.
 _PROPOSALS = 4
 # A relative fall in the sum of squares, and the most steps: to compare starts, and to finish one.
-_LIMITS = ((2e-3, 30), (1e-6, 300))
+_LIMITS = (Limits(2e-3, 30), Limits(1e-6, 300))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,8 +115,12 @@ def cluster_loadings(
             f"the variables have too few distinct loadings for {counts[0]} clusters; "
             "lower n_clusters, or use more variables"
         )
-    tried, indices = np.array([each[0] for each in found]), np.array([each[1] for each in found])
-    _, _, sorted_labels, centres = found[indices.argmin()]
+    tried, indices = (
+        np.array([each["count"] for each in found]),
+        np.array([each["davies_bouldin"] for each in found]),
+    )
+    best = found[indices.argmin()]
+    sorted_labels, centres = best["labels"], best["centres"]
     by_size = np.argsort(-np.bincount(sorted_labels), kind="stable")
     labels = np.empty(len(order), dtype=np.int64)
     labels[order] = by_size.argsort()[sorted_labels]

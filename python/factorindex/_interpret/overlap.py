@@ -13,10 +13,11 @@ from factorindex._base.checks import read_only
 from factorindex._base.labels import column_order
 from factorindex._base.types import Flags, Floats
 from factorindex._fit.api import fit
-from factorindex._fit.marginal import MarginalRegression, marginal_regression
+from factorindex._fit.marginal import marginal_regression
 from factorindex._fit.result import Fit
 from factorindex._fit.table import Columns, for_each_variable, variable_names
 from factorindex._stats.pvalues import significant
+from factorindex._stats.regression import MarginalRegression
 
 MAX_METHODS = 8
 

@@ -1,13 +1,18 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 from numpy.typing import NDArray
 
-from factorindex._base.records import Curves, Limits, Model, Plan, Sample
+from factorindex._base.records import (
+    BandwidthGrid,
+    Curves,
+    DesignFields,
+    Limits,
+    Model,
+    Plan,
+    Sample,
+)
 from factorindex._base.types import Floats, Integers
-from factorindex._factors.design import Design
-from factorindex._fit import api
-from factorindex._fit.bandwidths import Ladder
 
 class _Adjustment(TypedDict):
     basis: Floats
@@ -28,18 +33,13 @@ def adjust(covariates: Floats, rows: list[int] | None) -> _Adjustment: ...
 def measure_design(
     x: NDArray[Any], name: str, basis: Floats, scaled: bool, threads: int
 ) -> _Columns: ...
-def measure_columns(
-    x: NDArray[Any], name: str, basis: Floats, scaled: bool, threads: int
-) -> tuple[list[Floats], Floats]: ...
 def centred_product(
     x: NDArray[Any], mean: Floats, remainder: Floats, weights: Floats, threads: int
 ) -> Floats: ...
-def find_factors(
-    design: Design, rule: str, limit: float, threads: int
-) -> tuple[list[Floats], list[Floats], float]: ...
+def find_factors(design: DesignFields, rule: str, limit: float, threads: int) -> _Factors: ...
 def k_means(
     points: Floats, counts: list[int], draws: Floats, limits: Sequence[Limits], threads: int
-) -> list[tuple[int, float, NDArray[Any], Floats]]: ...
+) -> list[_Clustering]: ...
 
 class _Estimate(TypedDict):
     factors: Floats
@@ -49,15 +49,56 @@ class _Estimate(TypedDict):
     effects: Floats
     errors: Floats
     covariance: Floats
+    influence: Floats
     statistics: Floats
     coefficients: Floats | None
     freedom: float
     converged: bool
     settled: bool
     steps: int
-    inference_time: float
 
-_Climbed: TypeAlias = tuple[list[float], float, list[list[float]]]
+class _Best(TypedDict):
+    best: list[float]
+    value: float
+    tried: list[list[float]]
+
+class _Factors(TypedDict):
+    factors: Floats
+    loadings: Floats
+    spectrum: Floats
+    criterion: Floats
+    total: float
+
+class _Clustering(TypedDict):
+    count: int
+    davies_bouldin: float
+    labels: NDArray[Any]
+    centres: Floats
+
+class _Evaluation(TypedDict):
+    value: float
+    scores: Floats
+    hessian: Floats
+    parts: Floats
+
+class _Maximum(TypedDict):
+    directions: Floats
+    value: float
+
+class _Draft(TypedDict):
+    directions: Floats
+    ends: Floats
+    coefficients: Floats
+    penalties: Floats
+    residuals: Floats
+    freedom: float
+    log_spread: float
+
+class _Regression(TypedDict):
+    rank: int
+    explained: list[float]
+    own: list[float]
+    sums: list[float]
 
 def kernel_sums(
     sources: Floats,
@@ -69,8 +110,8 @@ def kernel_sums(
 ) -> Floats: ...
 def kernel_likelihood(
     sample: Sample, across: Floats, bandwidths: Sequence[float], leave_one_out: bool, threads: int
-) -> tuple[float, list[Floats]]: ...
-def mean_bandwidths(indices: Floats, y: Floats, ladder: Ladder, threads: int) -> _Climbed: ...
+) -> _Evaluation: ...
+def mean_bandwidths(indices: Floats, y: Floats, grid: BandwidthGrid, threads: int) -> _Best: ...
 def local_linear(
     indices: Floats, y: Floats, targets: Floats, bandwidths: Floats, threads: int
 ) -> Floats: ...
@@ -79,34 +120,39 @@ def next_index(
     sample: Sample,
     known: Floats,
     bandwidths: Sequence[float],
-    search: tuple[int, int, Limits],
+    slices: int,
+    climbs: int,
+    limits: Limits,
     threads: int,
 ) -> Floats: ...
 def solve(
-    sample: Sample, model: Model, start: Floats, within: Limits, threads: int
-) -> tuple[Floats, float, bool]: ...
+    sample: Sample, model: Model, start: Floats, limits: Limits, threads: int
+) -> _Maximum: ...
 def rank_bandwidths(
-    sample: Sample, directions: Floats, ladder: Ladder, threads: int
-) -> _Climbed: ...
-def error_bandwidth(residuals: Floats, ladder: Ladder, by: str, threads: int) -> _Climbed: ...
+    sample: Sample, directions: Floats, grid: BandwidthGrid, threads: int
+) -> _Best: ...
+def error_bandwidth(residuals: Floats, grid: BandwidthGrid, threads: int) -> _Best: ...
 def draft_curves(
     sample: Sample, start: Floats, segments: int, rounds: int, threads: int
-) -> tuple[list[Floats], Floats, float, float]: ...
+) -> _Draft: ...
 def estimate(
-    design: Design, loadings: Floats, sample: Sample, plan: Plan | api.Plan, threads: int
+    design: DesignFields, loadings: Floats, sample: Sample, plan: Plan, threads: int
 ) -> _Estimate: ...
 def regress_scores(
     factors: Floats,
-    covariates: tuple[Floats, Floats],
+    basis: Floats,
+    residual_scale: Floats,
     pairs: list[tuple[int, int]],
     scores: Floats,
     with_shape: bool,
     threads: int,
-) -> list[tuple[int, list[float], list[float], list[float]]]: ...
+) -> list[_Regression]: ...
 def replicates(
-    design: Design,
-    original: tuple[Floats, Sample, Model],
+    design: DesignFields,
+    loadings: Floats,
+    sample: Sample,
+    model: Model,
     subsets: Integers,
-    within: Limits,
+    limits: Limits,
     threads: int,
 ) -> list[Floats | None]: ...

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayViewMut2, s};
 
-use super::spline::Knots;
+use super::knots::Knots;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 
@@ -42,7 +42,7 @@ impl Blocks {
         context: Context,
     ) -> Result<Array2<f64>> {
         let parts = context.map(self.list.len(), |k| part(&self.list[k]))?;
-        Ok(parts.into_iter().reduce(|sum, part| sum + part).unwrap_or_default())
+        Ok(parts.into_iter().reduce(|sum, part| sum + part).expect("at least one sample"))
     }
 }
 
@@ -66,11 +66,11 @@ impl Block {
         let mut corners = vec![0; samples.len()];
         let mut axis = |a: usize| {
             let mut tables = [(); 3].map(|()| vec![[0.0; 4]; samples.len()]);
-            let ([values, slopes, bends], axis) = (&mut tables, knots.axis(a));
+            let ([values, slopes, curvatures], axis) = (&mut tables, knots.axis(a));
             let index = indices.slice(s![a, samples.clone()]).to_vec();
             for (i, &v) in index.iter().enumerate() {
                 let segment;
-                (segment, [values[i], slopes[i], bends[i]]) = axis(v);
+                (segment, [values[i], slopes[i], curvatures[i]]) = axis(v);
                 corners[i] = corners[i] * size + segment;
             }
             tables
@@ -114,7 +114,7 @@ impl Block {
     pub fn project(&self, values: &Array1<f64>, derivative: &[usize]) -> Array1<f64> {
         // Each run has sums of its own, since overlapping stores would stall.
         let (values, mut runs) =
-            (values.as_slice().unwrap_or_default(), vec![[0.0; 4]; self.width()]);
+            (values.as_slice().expect("contiguous values"), vec![[0.0; 4]; self.width()]);
         self.runs(derivative, |i, first, b| {
             (0..4).for_each(|k| runs[first][k] += values[i] * b[k])
         });
@@ -124,7 +124,7 @@ impl Block {
     /// B(v_i)' `matrix` B(v_i) for each sample.
     pub fn quadratic(&self, matrix: &Array2<f64>) -> Array1<f64> {
         let (width, rows) = (self.width(), if self.down[0].is_empty() { 1 } else { 4 });
-        let matrix = matrix.as_slice().unwrap_or_default();
+        let matrix = matrix.as_slice().expect("contiguous values");
         let mut out = vec![0.0; self.samples.len()];
         self.runs(&[], |i, first, left| {
             let mut sums = [0.0; 4];
@@ -144,7 +144,7 @@ impl Block {
     /// Σ_i weights_i B(v_i) B(v_i)'.
     pub fn gram(&self, weights: &Array1<f64>) -> Array2<f64> {
         let (width, rows) = (self.width(), if self.down[0].is_empty() { 1 } else { 4 });
-        let weights = weights.as_slice().unwrap_or_default();
+        let weights = weights.as_slice().expect("contiguous values");
         // For each run, its products with the runs of the same sample.
         let mut tiles = vec![[0.0; 16]; width * rows * rows];
         for (i, (&corner, along)) in self.corners.iter().zip(&self.along[0]).enumerate() {
@@ -180,16 +180,15 @@ mod tests {
     use ndarray::Axis;
 
     use super::*;
-    use crate::solver::adjusted::spline::Basis;
 
     #[test]
     fn derivatives_and_products_match_the_dense_design() {
         for d in [1, 2] {
             let indices =
                 Array2::from_shape_fn((d, 40), |(a, i)| 5.0 * ((i * i + 17 * a) as f64).sin());
-            let basis = Basis::new(&Knots::spanning(&indices, 5)).unwrap();
-            let block = |v: &Array2<f64>| basis.blocks(v, Context::SERIAL).unwrap().list.remove(0);
-            let (here, width) = (block(&indices), basis.modes.vectors.nrows());
+            let knots = Knots::spanning(&indices, 5);
+            let block = |v: &Array2<f64>| Block::new(&knots, v, 0..40);
+            let (here, width) = (block(&indices), 8usize.pow(d as u32));
             let unit = Array2::<f64>::eye(width);
             let design =
                 Array2::from_shape_fn((width, 40), |(k, i)| here.evaluate(&unit.row(k), &[])[i]);

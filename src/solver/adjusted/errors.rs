@@ -5,11 +5,11 @@ use std::f64::consts::PI;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayViewMut2, Axis, s};
 
 use super::block::{Block, Blocks};
-use crate::density::{Derivatives, Kernel, Path};
+use crate::density::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::exp_each;
-use crate::solver::ladder::{Ladder, Top};
+use crate::solver::bandwidths::{BandwidthGrid, Best};
 
 /// Degrees of freedom of the Student errors.
 pub const FREEDOM: f64 = 4.0;
@@ -107,11 +107,10 @@ pub struct KernelErrors {
     tail: f64,
     /// Smoothing flattens ρ; this multiple restores E(−eρ′) = 1, so that g keeps its meaning.
     power: f64,
-    path: Path,
 }
 
 impl KernelErrors {
-    fn plain(residuals: &Array1<f64>, bandwidth: f64, path: Path) -> Self {
+    fn plain(residuals: &Array1<f64>, bandwidth: f64) -> Self {
         let row = residuals.view().insert_axis(Axis(0));
         let weights = row.mapv(|e| f64::from(e.abs() < FAR));
         let n = residuals.len() as f64;
@@ -122,17 +121,11 @@ impl KernelErrors {
             bandwidth,
             tail,
             power: 1.0,
-            path,
         }
     }
 
-    pub fn new(
-        residuals: &Array1<f64>,
-        bandwidth: f64,
-        path: Path,
-        context: Context,
-    ) -> Result<Self> {
-        let plain = Self::plain(residuals, bandwidth, path);
+    pub fn new(residuals: &Array1<f64>, bandwidth: f64, context: Context) -> Result<Self> {
+        let plain = Self::plain(residuals, bandwidth);
         let pull =
             -plain.log_density(residuals, context)?.row(1).dot(residuals) / residuals.len() as f64;
         Ok(Self { power: pull.max(0.1).recip(), ..plain })
@@ -141,23 +134,22 @@ impl KernelErrors {
     /// The bandwidth with the highest leave-one-out likelihood.
     pub fn best_bandwidth(
         residuals: &Array1<f64>,
-        ladder: &Ladder,
-        path: Path,
+        grid: &BandwidthGrid,
         context: Context,
-    ) -> Result<Top> {
+    ) -> Result<Best> {
         let value = |b: &[f64]| {
-            let log_sums = Self::plain(residuals, b[0], path).log_density(residuals, context)?;
+            let log_sums = Self::plain(residuals, b[0]).log_density(residuals, context)?;
             let n = residuals.len() as f64;
-            // Measured from about a normal density, so that the ladder's tolerance is a small one.
+            // Measured from about a normal density, so that the grid's tolerance is a small one.
             Ok(log_sums.row(0).sum() - n * (n * b[0]).ln() + 0.5 * n)
         };
-        ladder.climb(value, context)
+        grid.search(value, context)
     }
 
     fn log_density(&self, errors: &ArrayRef1<f64>, context: Context) -> Result<Array2<f64>> {
         let b = self.bandwidth;
         let targets = (errors / b).insert_axis(Axis(0));
-        let kernel = Kernel::between(self.anchors.view(), targets.view(), self.path)?;
+        let kernel = Kernel::between(self.anchors.view(), targets.view())?;
         let sums = kernel.sums(&self.weights, Derivatives { axes: 1, order: 2 }, context)?;
         let sums = sums.slice(s![0, .., ..]);
         let column = |i: usize| {
@@ -168,9 +160,9 @@ impl KernelErrors {
             let tail = self.tail * inverse * inverse.sqrt();
             let total = (sums[[0, i]] - own).max(0.0) + tail;
             let slope = ((sums[[1, i]] + gap * own) / b - 3.0 * e * inverse * tail) / total;
-            let bend = (sums[[2, i]] - (gap * gap - 1.0) * own) / (b * b)
+            let curvature = (sums[[2, i]] - (gap * gap - 1.0) * own) / (b * b)
                 + (15.0 * e * e * inverse - 3.0) * inverse * tail;
-            [total.ln(), slope, bend / total - slope * slope].map(|x| x * self.power)
+            [total.ln(), slope, curvature / total - slope * slope].map(|x| x * self.power)
         };
         by_columns(errors.len(), column, context)
     }

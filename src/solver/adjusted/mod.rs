@@ -5,9 +5,10 @@
 
 mod block;
 pub mod errors;
+pub mod knots;
 mod objective;
 mod smoothing;
-pub mod spline;
+mod spline;
 
 use ndarray::{Array2, ArrayRef2, Axis};
 
@@ -19,8 +20,9 @@ use super::newton::{Limits, maximize};
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use errors::Errors;
+use knots::Knots;
 use smoothing::Smoother;
-use spline::{Basis, Knots};
+pub use spline::SplineBasis;
 
 /// A round that gains fewer nats than this is the last.
 const SETTLED: f64 = 6.0;
@@ -37,7 +39,7 @@ pub struct Curves {
 impl Curves {
     /// m and g at each column of `indices`.
     pub fn evaluate(&self, indices: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
-        Basis::new(&self.knots)?.curves(&self.coefficients, indices, context)
+        SplineBasis::new(&self.knots)?.curves(&self.coefficients, indices, context)
     }
 }
 
@@ -62,7 +64,7 @@ pub fn draft(
 ) -> Result<Draft> {
     let mut chart = Chart::new(start)?;
     let knots = Knots::spanning(&chart.indices(&sample.factors), segments);
-    let basis = Basis::new(&knots)?;
+    let basis = SplineBasis::new(&knots)?;
     let mut smoother = Smoother::new(&basis, sample.response);
     let limits = Limits { tolerance: 2e-2, steps: 4 };
     smoother.refit(&chart.indices(&sample.factors), 3, context)?;
@@ -71,7 +73,7 @@ pub fn draft(
             sample,
             basis.clone(),
             smoother.penalties(),
-            smoother.doubts.clone(),
+            smoother.mean_variances.clone(),
             Errors::Student,
         );
         let state = State { chart, coefficients: smoother.coefficients.clone() };
@@ -91,7 +93,7 @@ pub fn draft(
         directions: chart.directions,
         curves,
         freedom: smoother.freedom(),
-        residuals: ndarray::stack![Axis(0), smoother.residuals.row(0), smoother.doubts],
+        residuals: ndarray::stack![Axis(0), smoother.residuals.row(0), smoother.mean_variances],
         log_spread: smoother.residuals.row(1).sum(),
     })
 }

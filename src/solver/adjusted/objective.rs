@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s
 
 use super::block::{Block, Blocks};
 use super::errors::{Errors, Residuals, by_columns};
-use super::spline::Basis;
+use super::spline::SplineBasis;
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
@@ -23,10 +23,10 @@ pub struct State {
 
 pub struct Likelihood<'a> {
     sample: Sample<'a>,
-    basis: Basis,
+    basis: SplineBasis,
     penalties: Array2<f64>,
     /// The variance of m at each sample, held fixed.
-    doubts: Array1<f64>,
+    mean_variances: Array1<f64>,
     errors: Errors,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Local<'a> {
         scores
     }
 
-    fn bend(&self, a: usize, b: usize) -> Array1<f64> {
+    fn curvature(&self, a: usize, b: usize) -> Array1<f64> {
         let part = |f: usize| {
             let own = self.block.evaluate(&self.terms.splines.row(f), &[a, b]) * self.derivative(f);
             own + self.along(2 + f, a) * &self.slopes[f][b]
@@ -107,7 +107,7 @@ impl<'a> Local<'a> {
         }
         for (a, b) in (0..d).flat_map(|a| (a..d).map(move |b| (a, b))) {
             let mut block = out.slice_mut(s![a * m..(a + 1) * m, b * m..(b + 1) * m]);
-            add_product(&mut block, 1.0, &(&across * &self.bend(a, b)), &across.t());
+            add_product(&mut block, 1.0, &(&across * &self.curvature(a, b)), &across.t());
         }
         out
     }
@@ -116,12 +116,12 @@ impl<'a> Local<'a> {
 impl<'a> Likelihood<'a> {
     pub fn new(
         sample: Sample<'a>,
-        basis: Basis,
+        basis: SplineBasis,
         penalties: Array2<f64>,
-        doubts: Array1<f64>,
+        mean_variances: Array1<f64>,
         errors: Errors,
     ) -> Self {
-        Self { sample, basis, penalties, doubts, errors }
+        Self { sample, basis, penalties, mean_variances, errors }
     }
 
     fn terms(
@@ -136,12 +136,13 @@ impl<'a> Likelihood<'a> {
         let rho = self.errors.log_density(&residuals.row(0), context)?;
         let column = |i: usize| {
             let [e, g, per_spread] = [0, 1, 2].map(|row| residuals[[row, i]]);
-            let (slope, bend) = (rho[[1, i]], rho[[2, i]]);
-            let (floor, mixed) = (self.doubts[i] * per_spread * per_spread, bend * e + slope);
+            let (slope, curvature) = (rho[[1, i]], rho[[2, i]]);
+            let (floor, mixed) =
+                (self.mean_variances[i] * per_spread * per_spread, curvature * e + slope);
             [
                 -slope * per_spread,
                 floor - slope * e - 1.0,
-                bend * per_spread * per_spread,
+                curvature * per_spread * per_spread,
                 mixed * per_spread,
                 mixed * e - 2.0 * floor,
                 rho[[0, i]] - g - 0.5 * floor,
@@ -202,16 +203,17 @@ impl<'a> Likelihood<'a> {
                     part += &(local.block.evaluate(&spline, &[]) * local.derivative(f));
                 }
             }
-            (0..d * d)
-                .for_each(|k| parts.push_row(local.bend(k / d, k % d).view()).unwrap_or_default());
+            (0..d * d).for_each(|k| {
+                parts.push_row(local.curvature(k / d, k % d).view()).expect("rows of one length")
+            });
             parts
         };
         let rows = self.gather(&terms, angles + d * d, parts, context)?;
-        let bends =
+        let curvatures =
             Array3::from_shape_fn((d, d, rows.ncols()), |(a, b, i)| rows[[angles + a * d + b, i]]);
         let influence =
             Influence::new(&state.chart, &rows.slice(s![..angles, ..]), of_angles.to_owned());
-        Ok(influence.without_leverage(&across, &bends))
+        Ok(influence.without_leverage(&across, &curvatures))
     }
 
     fn evaluate(&self, state: &State, context: Context) -> Result<(Expansion, Terms, Array2<f64>)> {
@@ -247,8 +249,8 @@ impl<'a> Likelihood<'a> {
         }
         let mut expansion =
             Expansion { value: terms.value, gradient, curvature, angles, indices: d };
-        let stretch = sums.slice(s![size + 1.., ..d]);
-        chart::bend(&mut expansion, &((&stretch + &stretch.t()) / 2.0));
+        let score_moments = sums.slice(s![size + 1.., ..d]);
+        chart::add_curvature(&mut expansion, &((&score_moments + &score_moments.t()) / 2.0));
         Ok((expansion, terms, across))
     }
 }

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, Axis, s};
 
 use super::block::{Block, Blocks};
 use super::errors::{Errors, FREEDOM, Residuals};
-use super::spline::Basis;
+use super::spline::SplineBasis;
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::Cholesky;
 use crate::numeric::parallel::Context;
@@ -28,7 +28,7 @@ struct Prior {
 }
 
 impl Prior {
-    fn new(basis: &Basis, may_vanish: bool, strength: f64, parsimony: f64) -> Self {
+    fn new(basis: &SplineBasis, may_vanish: bool, strength: f64, parsimony: f64) -> Self {
         let d = basis.indices();
         let mut shapes: Vec<Array1<f64>> = Vec::new();
         let mut add = |shape: &dyn Fn(&[usize; 2]) -> f64| {
@@ -84,12 +84,12 @@ impl Prior {
 }
 
 pub struct Smoother<'a> {
-    basis: &'a Basis,
+    basis: &'a SplineBasis,
     response: ArrayView1<'a, f64>,
     pub coefficients: Array2<f64>,
     /// The variance of m at each sample. Added to the squared residuals, it stops the spread from
     /// collapsing round a lone sample that m passes through.
-    pub doubts: Array1<f64>,
+    pub mean_variances: Array1<f64>,
     /// The rows of `Residuals`, after the last refit.
     pub residuals: Array2<f64>,
     priors: [Prior; 2],
@@ -98,7 +98,7 @@ pub struct Smoother<'a> {
 }
 
 impl<'a> Smoother<'a> {
-    pub fn new(basis: &'a Basis, response: ArrayView1<'a, f64>) -> Self {
+    pub fn new(basis: &'a SplineBasis, response: ArrayView1<'a, f64>) -> Self {
         // Chance wiggles make a weak index look surer than it is. A surface has the opposite
         // trouble: its detail is spread thinly over many modes.
         let [mean, spread] = if basis.indices() == 1 { [2.0, 2.5] } else { [1.0, 1.5] };
@@ -108,7 +108,7 @@ impl<'a> Smoother<'a> {
             basis,
             response,
             coefficients,
-            doubts: Array1::zeros(0),
+            mean_variances: Array1::zeros(0),
             residuals: Array2::zeros((0, 0)),
             priors,
             value: f64::NEG_INFINITY,
@@ -166,10 +166,10 @@ impl<'a> Smoother<'a> {
         let right = system.row(system.nrows() - 1).dot(&self.basis.modes.vectors);
         self.coefficients.row_mut(0).assign(&self.priors[0].solve(&gram, &right)?);
         let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
-        let doubts = |block: &Block, mut out: ArrayViewMut2<f64>| {
+        let mean_variances = |block: &Block, mut out: ArrayViewMut2<f64>| {
             out.assign(&block.quadratic(&covariance).mapv(|x| x.max(0.0) + LEAST_SPREAD.powi(2)));
         };
-        self.doubts = blocks.fill(1, doubts, context)?.remove_axis(Axis(0));
+        self.mean_variances = blocks.fill(1, mean_variances, context)?.remove_axis(Axis(0));
         Ok(())
     }
 
@@ -178,7 +178,7 @@ impl<'a> Smoother<'a> {
         let right = |block: &Block| {
             let Residuals { errors, per_spread, .. } =
                 Residuals::new(block, &splines, &self.response);
-            let floor = per_spread.pow2() * self.doubts.slice(s![block.samples.clone()]);
+            let floor = per_spread.pow2() * self.mean_variances.slice(s![block.samples.clone()]);
             let scores = errors.mapv(|e| weight(e) * e * e - 1.0) + floor.mapv(|x| x.min(2.0));
             block.project(&scores, &[]).insert_axis(Axis(0))
         };
@@ -193,7 +193,7 @@ impl<'a> Smoother<'a> {
         let residuals = Residuals::of_all(blocks, &self.splines(), &self.response, context)?;
         let mut sizes = residuals.row(0).abs().to_vec();
         let median = *sizes.select_nth_unstable_by(residuals.ncols() / 2, f64::total_cmp).1;
-        let level = residuals.row(1).mean().unwrap_or(0.0);
+        let level = residuals.row(1).mean().expect("at least one sample");
         let shift = (median / QUARTILE).ln().max(LEAST_SPREAD.ln() - level);
         self.coefficients[[1, 0]] +=
             (shift - shift.clamp(-0.3, 0.3)) / self.basis.modes.vectors[[0, 0]];

@@ -11,8 +11,9 @@ from factorindex._base.records import Curves
 from factorindex._base.types import Floats
 from factorindex._fit import bandwidths
 from factorindex._fit.prediction.distribution import Distribution
+from factorindex._fit.response import Response
 from factorindex._fit.search import Draft
-from factorindex._stats.ranks import Response, standardize
+from factorindex._stats.ranks import standardize
 
 # How far past the training indices the mean goes on as a line, in standard deviations.
 _REACH = 4.0

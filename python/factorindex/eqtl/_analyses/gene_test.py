@@ -7,7 +7,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.types import Floats
-from factorindex._fit.marginal import MarginalRegression, from_correlations
+from factorindex._stats.regression import MarginalRegression, from_correlations
 from factorindex.eqtl._analyses.transform import inverse_normal, score_table
 from factorindex.eqtl._analyses.variants import Variants
 from factorindex.eqtl._inputs.batches import Gene

@@ -17,7 +17,11 @@ pub struct Points {
 }
 
 /// Lloyd's steps stop once the sum of squares falls by less than this share, or after this many.
-pub type Limits = (f64, usize);
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub share: f64,
+    pub steps: usize,
+}
 
 pub struct Clustering {
     /// The mean of each cluster.
@@ -107,12 +111,12 @@ impl Points {
     }
 
     /// Lloyd's algorithm. A centre that loses all its points stays where it was.
-    pub fn settle(&self, start: &[f64], limits: Limits, context: Context) -> Result<Clustering> {
+    pub fn settle(&self, start: &[f64], stop: Stop, context: Context) -> Result<Clustering> {
         let (q, k) = (self.dimension, start.len() / self.dimension);
         let (mut centres, mut sums, mut sizes) = (start.to_vec(), vec![0.0; k * q], vec![0.0; k]);
         let (mut labels, mut next) = (vec![u32::MAX; self.count], vec![0; self.count]);
         let (mut squares, mut sum_of_squares) = (vec![0.0; self.count], f64::INFINITY);
-        for _ in 0..limits.1 {
+        for _ in 0..stop.steps {
             context.check()?;
             nearest(self, &centres, &mut next, &mut squares);
             // Few points move in a step, so only they touch the sums.
@@ -134,7 +138,7 @@ impl Points {
                 centres[at] = sums[at] / sizes[at / q];
             }
             let before = std::mem::replace(&mut sum_of_squares, sum(&squares));
-            if sum_of_squares >= (1.0 - limits.0) * before {
+            if sum_of_squares >= (1.0 - stop.share) * before {
                 break;
             }
         }
@@ -167,7 +171,7 @@ impl Points {
         &self,
         starts: &[Vec<f64>],
         k: usize,
-        [rough, fine]: [Limits; 2],
+        [rough, fine]: [Stop; 2],
         context: Context,
     ) -> Result<Option<Clustering>> {
         let starts = starts.iter().filter_map(|start| start.get(..k * self.dimension)).collect();

@@ -1,14 +1,13 @@
-//! Reads the solver's inputs from the Python dataclasses of the same names.
+//! The solver's inputs, from the classes of `_base/records.py`.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, Vector, owned};
-use crate::density::Path;
 use crate::solver::Sample;
 use crate::solver::adjusted::Curves;
-use crate::solver::adjusted::spline::Knots;
-use crate::solver::ladder::Ladder;
+use crate::solver::adjusted::knots::Knots;
+use crate::solver::bandwidths::{BandwidthGrid, Best};
 use crate::solver::model::Model;
 use crate::solver::moments::Moment;
 use crate::solver::newton::Limits;
@@ -18,49 +17,55 @@ pub fn useful_threads(threads: usize, samples: usize, indices: usize) -> usize {
     if samples >= if indices == 1 { 600 } else { 200 } { threads } else { 1 }
 }
 
-pub fn path(name: &str) -> PyResult<Path> {
-    match name {
-        "cheaper" => Ok(Path::Cheaper),
-        "exact" => Ok(Path::Exact),
-        "grid" => Ok(Path::Grid),
-        _ => Err(PyValueError::new_err(format!("unknown path {name:?}"))),
-    }
-}
-
 #[derive(FromPyObject)]
 pub struct SampleArg<'py> {
     factors: Matrix<'py>,
     response: Vector<'py>,
-    path: String,
 }
 
 impl SampleArg<'_> {
-    pub fn view(&self) -> PyResult<Sample<'_>> {
-        Ok(Sample {
-            factors: self.factors.as_array(),
-            response: self.response.as_array(),
-            path: path(&self.path)?,
-        })
+    pub fn view(&self) -> Sample<'_> {
+        Sample { factors: self.factors.as_array(), response: self.response.as_array() }
     }
 }
 
 #[derive(FromPyObject)]
-pub struct LadderArg {
+pub struct BandwidthGridArg {
     start: Vec<f64>,
     ratio: f64,
     lowest: f64,
     highest: f64,
 }
 
-impl From<LadderArg> for Ladder {
-    fn from(LadderArg { start, ratio, lowest, highest }: LadderArg) -> Self {
+impl From<BandwidthGridArg> for BandwidthGrid {
+    fn from(BandwidthGridArg { start, ratio, lowest, highest }: BandwidthGridArg) -> Self {
         Self { start, ratio, lowest, highest }
     }
 }
 
-/// The tolerance and the most steps.
-pub fn limits((tolerance, steps): (f64, usize)) -> Limits {
-    Limits { tolerance, steps }
+#[derive(FromPyObject)]
+pub struct LimitsArg {
+    pub tolerance: f64,
+    pub steps: usize,
+}
+
+impl From<LimitsArg> for Limits {
+    fn from(LimitsArg { tolerance, steps }: LimitsArg) -> Self {
+        Self { tolerance, steps }
+    }
+}
+
+#[derive(IntoPyObject)]
+pub struct BestRecord {
+    best: Vec<f64>,
+    value: f64,
+    tried: Vec<Vec<f64>>,
+}
+
+impl From<Best> for BestRecord {
+    fn from(Best { bandwidths, value, tried }: Best) -> Self {
+        Self { best: bandwidths, value, tried }
+    }
 }
 
 #[derive(FromPyObject)]

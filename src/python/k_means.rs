@@ -3,24 +3,31 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
+use super::records::LimitsArg;
 use super::run::run;
 use crate::numeric::error::Result;
-use crate::stats::clusters::{Limits, Points};
+use crate::stats::k_means::{Points, Stop};
 
-type Found<'py> = (usize, f64, Bound<'py, PyArray1<u32>>, Bound<'py, PyArray2<f64>>);
+#[derive(IntoPyObject)]
+pub struct ClusteringRecord<'py> {
+    count: usize,
+    davies_bouldin: f64,
+    labels: Bound<'py, PyArray1<u32>>,
+    centres: Bound<'py, PyArray2<f64>>,
+}
 
-/// Each count that the points allow, with its Davies–Bouldin index, labels and centres. `draws`
-/// has a matrix for each start.
+/// A clustering for each count that the points allow. `draws` has a matrix for each start.
 #[pyfunction]
 pub fn k_means<'py>(
     py: Python<'py>,
     points: PyReadonlyArray2<'py, f64>,
     counts: Vec<usize>,
     draws: PyReadonlyArray3<'py, f64>,
-    limits: [Limits; 2],
+    limits: [LimitsArg; 2],
     threads: usize,
-) -> PyResult<Vec<Found<'py>>> {
+) -> PyResult<Vec<ClusteringRecord<'py>>> {
     let (points, draws) = (points.as_array(), draws.as_array());
+    let limits = limits.map(|x| Stop { share: x.tolerance, steps: x.steps });
     let found = run(py, threads, |context| {
         let points = Points::new(&points);
         let spread = |draws| points.spread_centres(draws, context);
@@ -34,7 +41,12 @@ pub fn k_means<'py>(
     })?;
     let whole = found.into_iter().flatten().filter(|(_, index, _)| index.is_finite());
     Ok(whole
-        .map(|(k, i, c)| (k, i, c.labels.into_pyarray(py), c.centres.into_pyarray(py)))
+        .map(|(k, i, c)| ClusteringRecord {
+            count: k,
+            davies_bouldin: i,
+            labels: c.labels.into_pyarray(py),
+            centres: c.centres.into_pyarray(py),
+        })
         .collect())
 }
 
