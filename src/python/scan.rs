@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use super::run::run;
 use crate::numeric::error::{Error, Result};
 use crate::scan::adjust::{Basis, rank_scores};
-use crate::scan::gene::{self, Gene, Region, Settings};
+use crate::scan::gene;
+use crate::scan::region::{Gene, Region, Settings};
 use crate::scan::weights::{self, Model, Training};
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
@@ -37,11 +38,30 @@ pub fn score_rows<'py>(
 }
 
 #[derive(FromPyObject)]
-pub struct GeneArgs<'py>(Values<'py>, Values<'py>, Vec<(usize, usize)>, Values<'py>, Option<u64>);
+pub struct VariantsRecord<'py> {
+    dosages: PyReadonlyArray2<'py, f32>,
+    scales: Values<'py>,
+}
+
+#[derive(FromPyObject)]
+pub struct GeneRecord<'py> {
+    raw: Values<'py>,
+    response: Values<'py>,
+    windows: Vec<(usize, usize)>,
+    prior: Values<'py>,
+    seed: Option<u64>,
+}
+
+#[derive(FromPyObject)]
+pub struct SettingsRecord {
+    factors: usize,
+    factor_variants: usize,
+    permutations: usize,
+}
 
 #[derive(IntoPyObject)]
 pub enum Tested<'py> {
-    Done((Vector<'py>, f64, Vector<'py>, f64, f64)),
+    Done { correlations: Vector<'py>, length: f64, parts: Vector<'py>, pvalue: f64, spread: f64 },
     Failed(String),
 }
 
@@ -49,42 +69,45 @@ pub enum Tested<'py> {
 #[pyfunction]
 pub fn test_genes<'py>(
     py: Python<'py>,
-    variants: (PyReadonlyArray2<'py, f32>, Values<'py>),
+    variants: VariantsRecord<'py>,
     basis: PyReadonlyArray2<'py, f64>,
     score_table: Values<'py>,
-    genes: Vec<GeneArgs<'py>>,
-    settings: (usize, usize, usize),
+    genes: Vec<GeneRecord<'py>>,
+    settings: SettingsRecord,
     threads: usize,
 ) -> PyResult<Vec<Tested<'py>>> {
     let basis = row_major(basis.as_array())?;
     let region = Region {
-        dosages: row_major(variants.0.as_array())?,
-        scales: variants.1.as_slice()?,
+        dosages: row_major(variants.dosages.as_array())?,
+        scales: variants.scales.as_slice()?,
         basis: Basis(basis),
         leverage: basis.pow2().sum_axis(Axis(0)),
         score_table: score_table.as_slice()?,
     };
-    let genes = genes.iter().map(|GeneArgs(raw, response, windows, prior, seed)| Gene {
-        raw: raw.as_array(),
-        response: response.as_array(),
-        windows: windows.iter().map(|&(first, end)| first..end).collect(),
-        prior: prior.as_array(),
-        seed: *seed,
+    let genes = genes.iter().map(|gene| Gene {
+        raw: gene.raw.as_array(),
+        response: gene.response.as_array(),
+        windows: gene.windows.iter().map(|&(first, end)| first..end).collect(),
+        prior: gene.prior.as_array(),
+        seed: gene.seed,
     });
     let genes: Vec<Gene> = genes.collect();
-    let (factors, factor_variants, permutations) = settings;
+    let SettingsRecord { factors, factor_variants, permutations } = settings;
     let settings = Settings { factors, factor_variants, permutations };
     let outcomes =
         run(py, threads, |context| gene::test_genes(context, &region, &genes, &settings))?;
     let convert = |outcome: Result<gene::Outcome>| match outcome {
-        Ok(found) => {
-            let [correlations, parts] =
-                [found.correlations, found.parts].map(|a| a.into_pyarray(py));
-            Tested::Done((correlations, found.length, parts, found.pvalue, found.spread))
-        }
-        Err(error) => Tested::Failed(error.to_string()),
+        Ok(found) => Ok(Tested::Done {
+            correlations: found.correlations.into_pyarray(py),
+            length: found.length,
+            parts: found.parts.into_pyarray(py),
+            pvalue: found.pvalue,
+            spread: found.spread,
+        }),
+        Err(Error::Input(cause) | Error::Numerical(cause)) => Ok(Tested::Failed(cause)),
+        Err(error) => Err(error.into()),
     };
-    Ok(outcomes.into_iter().map(convert).collect())
+    outcomes.into_iter().map(convert).collect()
 }
 
 /// `variants` are the dosages, scales and prior; `training` the samples, basis and response.

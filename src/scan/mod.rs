@@ -8,6 +8,7 @@ pub mod dosages;
 pub mod gene;
 mod nested;
 mod permutation;
+pub mod region;
 mod spread;
 mod tails;
 pub mod weights;

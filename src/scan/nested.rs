@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, s};
 
 use super::dosages::products;
-use super::gene::{Gene, Region, Settings};
+use super::region::{Gene, Region, Settings};
 use super::tails::{CorrelationTail, cauchy_tail, to_cauchy};
 use super::window::Factors;
 use crate::numeric::error::Result;

@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, stack};
 
 use super::adjust::{normalize, rank_scores, remove};
-use super::gene::Region;
 use super::nested::{Locus, combine};
+use super::region::Region;
 
 const MEAN_VARIANTS: usize = 5;
 const RANK_STEPS: usize = 2;
@@ -32,7 +32,10 @@ pub fn test(region: &Region, locus: &Locus, scales: &ArrayRef2<f64>, first: Arra
         scores.zip_mut_with(&leverage, |score, h| *score *= f64::from(*h < 1.0 - 1e-8));
     }
     let tests = locus.window_tests(&region.basis.directions(scores));
-    combine(&tests).fold_axis(Axis(0), 0.0, |a: &f64, b| a.max(*b)).into_scalar()
+    let pvalues = combine(&tests);
+    // `max` passes over NaN, which would leave p = 0.
+    assert!(!pvalues.iter().any(|p| p.is_nan()), "the spread test has no p-value");
+    pvalues.fold(0.0, |a: f64, b| a.max(*b))
 }
 
 /// Centres `values` on their median, and on a rank-based fit to `directions`.

@@ -1,17 +1,28 @@
+from collections.abc import Sequence
+from typing import TypedDict
+
 import numpy as np
 from numpy.typing import NDArray
 
 from factorindex._base.types import Floats
 
 def score_rows(values: Floats, table: Floats) -> Floats: ...
+
+class _Tested(TypedDict):
+    correlations: Floats
+    length: float
+    parts: Floats
+    pvalue: float
+    spread: float
+
 def test_genes(
-    variants: tuple[NDArray[np.float32], Floats],
+    variants: object,
     basis: Floats,
     score_table: Floats,
-    genes: list[tuple[Floats, Floats, list[tuple[int, int]], Floats, int | None]],
-    settings: tuple[int, int, int],
+    genes: Sequence[object],
+    settings: object,
     threads: int,
-) -> list[tuple[Floats, float, Floats, float, float] | str]: ...
+) -> list[_Tested | str]: ...
 def train_weights(
     variants: tuple[NDArray[np.float32], Floats, Floats],
     training: tuple[NDArray[np.uintp], Floats, Floats],

@@ -143,3 +143,12 @@ def test_a_fit_that_fails_does_not_end_the_run(study, monkeypatch, log):
     result = study.scan(models=True)
     assert result.genes["model"][0] == "failed: no solution" and result.effects.empty
     assert result.genes["status"].eq("ok").all() and "2 models are not ok" in log.text
+
+
+def test_a_broken_invariant_is_no_failed_model(study, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("internal error")
+
+    monkeypatch.setattr(models, "fit_response", fail)
+    with pytest.raises(RuntimeError, match="internal error"):
+        study.scan(models=True)

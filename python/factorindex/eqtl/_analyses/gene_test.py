@@ -16,11 +16,24 @@ from factorindex.eqtl._options import Options
 #: The half-widths of the windows inside the whole one.
 NARROW_WINDOWS = (20_000, 100_000)
 _HALF_WEIGHT_DISTANCE = 20_000
-_FACTORS = 48
-_FACTOR_VARIANTS = 512
-_PERMUTATIONS = 1000
 # Where one value holds more than this share of the samples, the gene is permuted.
 _MOST_TIED = 0.1
+
+
+@dataclass(frozen=True)
+class _Settings:
+    factors: int = 48
+    factor_variants: int = 512
+    permutations: int = 1000
+
+
+@dataclass(frozen=True)
+class _Request:
+    raw: Floats
+    response: Floats
+    windows: list[tuple[int, int]]
+    prior: Floats
+    seed: int | None
 
 
 @dataclass(frozen=True)
@@ -71,38 +84,34 @@ def associate(
         distance = np.maximum(np.maximum(gene.start + 1 - pos, pos - gene.end), 0)
         prior = _HALF_WEIGHT_DISTANCE / (distance + float(_HALF_WEIGHT_DISTANCE))
         seed = zlib.crc32(gene.name.encode()) << 32 | options.seed if _is_tied(values) else None
-        requests.append((values, response, windows, prior, seed))
+        requests.append(_Request(values, response, windows, prior, seed))
 
     n = basis.shape[1]
-    settings = (_FACTORS, _FACTOR_VARIANTS, _PERMUTATIONS)
-    outcomes = _core.test_genes(
-        (variants.dosages, variants.scales), basis, score_table(n), requests, settings, threads
-    )
+    outcomes = _core.test_genes(variants, basis, score_table(n), requests, _Settings(), threads)
     results: list[Association | str] = []
     for gene, unit, request, outcome in zip(genes, units, requests, outcomes, strict=True):
         if isinstance(outcome, str):
             results.append(outcome)
             continue
-        _, response, (*_, (first, end)), prior, seed = request
-        correlations, length, parts, pvalue, spread = outcome
+        (first, end), seed, pvalue = request.windows[-1], request.seed, outcome["pvalue"]
         unit = 1.0 if options.normalize else unit
-        ratios = length * unit * variants.scales[first:end]
+        ratios = outcome["length"] * unit * variants.scales[first:end]
         if seed is None and end - first > 1:
             pvalue = _allow_for_dependence(pvalue)
         results.append(
             Association(
                 gene=gene,
-                response=response,
+                response=request.response,
                 first=first,
                 end=end,
-                prior=prior,
-                correlations=correlations,
+                prior=request.prior,
+                correlations=outcome["correlations"],
                 ratios=ratios,
                 degrees_of_freedom=n - len(basis) - 1,
-                parts=parts,
+                parts=outcome["parts"],
                 pvalue=pvalue,
                 is_permuted=seed is not None,
-                spread_pvalue=_allow_for_dependence(spread),
+                spread_pvalue=_allow_for_dependence(outcome["spread"]),
             )
         )
     return results

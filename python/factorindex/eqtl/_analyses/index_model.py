@@ -45,7 +45,7 @@ def fit_model(
     shares = (sizes / copies)[owners]
     try:
         model = _fit((variants.dosages[rows] * sizes[:, None]).T, last - first, found, basis)
-    except (ValueError, ArithmeticError, RuntimeError) as error:
+    except (ValueError, ArithmeticError) as error:
         return {"model": f"failed: {error}"}, None
 
     row = {
