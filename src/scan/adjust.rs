@@ -1,8 +1,8 @@
 //! Ranks and residuals of one response.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis};
 
-use crate::numeric::linalg::{add_product, product};
+use crate::stats::adjustment::project_out;
 
 /// Replaces each value by its score. Entry i of `table` is the score of rank 1 + i/2, so that
 /// ties take the score of their mean rank.
@@ -31,15 +31,12 @@ impl Basis<'_> {
 
     /// Takes the covariates out of each row.
     pub fn project(&self, rows: &mut ArrayRef2<f64>) {
-        let parts = product(rows, &self.0.t());
-        add_product(rows, -1.0, &parts, &self.0);
+        project_out(&self.0.t(), &mut rows.view_mut().reversed_axes());
     }
 
     pub fn residual(&self, values: &ArrayRef1<f64>) -> Array1<f64> {
         let mut residual = values.to_owned();
-        for row in self.0.rows() {
-            remove(&mut residual, &row);
-        }
+        self.project(&mut residual.view_mut().insert_axis(Axis(0)));
         residual
     }
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from eqtl.study import Study, linked_genotypes
+from oracles.gene_test import parts
 from scipy import stats
 
 import factorindex as fi
@@ -32,27 +33,12 @@ def test_the_parts_of_the_gene_test_match_plain_numpy(tmp_path):
     study = Study(tmp_path, p=45, n_genes=2, spacing=6000)
     study.expression[0] -= 1.5 * study.dosages[study.causal[0]]
     genes = study.scan().genes
-    known = np.linalg.qr(np.column_stack([np.ones(80), study.covariates.T]))[0]
-
-    def adjusted(rows):
-        rows = rows - rows @ known @ known.T
-        return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
-
-    def scores(values):
-        return stats.norm.ppf(stats.rankdata(values) / 81)
-
-    null = adjusted(np.random.default_rng(0).standard_normal((100_000, 80)))
     for k, gene in genes.iterrows():
-        r = adjusted(scores(adjusted(scores(study.expression[k]))))
         distance = np.abs(study.sites["pos"] - gene["phenotype_end"]).to_numpy()
-        for name, width in [("pval_20kb", 2e4), ("pval_100kb", 1e5), ("pval_window", 1e6)]:
-            _, roots, factors = np.linalg.svd(adjusted(study.dosages[distance <= width]), False)
-            expected = ((null @ factors.T) ** 2 @ roots >= (factors @ r) ** 2 @ roots).mean()
-            assert gene[name] == pytest.approx(expected, rel=0.08, abs=3e-4)
-        correlations = adjusted(study.dosages) @ r
-        single = stats.beta.sf(correlations**2, 0.5, 38).clip(max=0.99)
-        total = np.average(stats.cauchy.isf(single), weights=1 / (1 + distance / 2e4))
-        assert gene["pval_variants"] == pytest.approx(stats.cauchy.sf(total), rel=0.01)
+        *windows, single = parts(study.expression[k], study.dosages, distance, study.covariates.T)
+        found = gene[["pval_20kb", "pval_100kb", "pval_window"]].tolist()
+        assert found == pytest.approx(windows, rel=0.08, abs=3e-4)
+        assert gene["pval_variants"] == pytest.approx(single, rel=0.01)
 
 
 @pytest.mark.parametrize("shape", ["normal", "skewed", "zeros", "binary"])

@@ -7,7 +7,7 @@ from scipy import special
 
 from factorindex import _core
 from factorindex._base.types import Floats
-from factorindex._factors.design import make_design
+from factorindex._stats.adjustment import adjust
 
 
 @functools.lru_cache(maxsize=8)
@@ -23,6 +23,4 @@ def inverse_normal(rows: Floats) -> Floats:
 
 def covariate_basis(covariates: Floats) -> Floats:
     """Orthonormal rows that span the intercept, which comes first, and the (n, c) covariates."""
-    n = len(covariates)
-    basis = make_design(np.arange(n)[:, None], covariates, False, 1, min_samples=1).basis
-    return np.ascontiguousarray(np.vstack([np.full(n, n**-0.5), basis.T]))
+    return adjust(covariates).rows
