@@ -122,19 +122,19 @@ def test_variants_of_null_genes_are_not_found_by_the_choice_of_window(tmp_path):
 
 
 def test_a_fit_that_fails_does_not_end_the_run(study, monkeypatch, log):
-    def fail(*_):
+    def fail(*_, **__):
         raise ArithmeticError("no solution")
 
-    monkeypatch.setattr(models, "fit_response", fail)
+    monkeypatch.setattr(models, "estimate", fail)
     result = study.scan(models=True)
     assert result.genes["model"][0] == "failed: no solution" and result.effects.empty
     assert result.genes["status"].eq("ok").all() and "2 models are not ok" in log.text
 
 
 def test_a_broken_invariant_is_no_failed_model(study, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise RuntimeError("internal error")
 
-    monkeypatch.setattr(models, "fit_response", fail)
+    monkeypatch.setattr(models, "estimate", fail)
     with pytest.raises(RuntimeError, match="internal error"):
         study.scan(models=True)

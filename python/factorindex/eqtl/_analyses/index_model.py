@@ -1,7 +1,6 @@
 """The index model of one eGene, fitted in the window that holds its signal."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.analysis import analyse, factor_cap
 from factorindex._factors.design import design_on_basis
-from factorindex._fit.api import fit_response
-from factorindex._fit.options import MIN_SAMPLES, IndexCount, check_options
-from factorindex._fit.result import Fit
+from factorindex._fit.estimate import estimate
+from factorindex._fit.index_model import IndexModel
+from factorindex._fit.options import MIN_SAMPLES, FitOptions
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
 from factorindex.eqtl._analyses.variants import Variants
@@ -44,7 +43,7 @@ def fit_model(
     sizes = np.abs(variants.scales[rows]) * np.sqrt(copies)
     shares = (sizes / copies)[owners]
     try:
-        model = _fit((variants.dosages[rows] * sizes[:, None]).T, last - first, found, basis)
+        model = _fit((variants.dosages[rows] * sizes[:, None]).T, copies, found, basis)
     except (ValueError, ArithmeticError) as error:
         return {"model": f"failed: {error}"}, None
 
@@ -79,27 +78,13 @@ def _distinct(
     return first + rows, owners, copies
 
 
-def _fit(X: Floats, n_variants: int, found: Association, basis: Floats) -> Fit:
-    """The stages of `fit`, called one by one so that q and d can have caps."""
+def _fit(X: Floats, copies: Integers, found: Association, basis: Floats) -> IndexModel:
     design = design_on_basis(X, basis[1:].T, MIN_SAMPLES)
-    analysis = analyse(design, _VARIANCE_SHARE, 1)
-    if analysis.n_factors > (cap := min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))):
-        leading = ("factors", "loadings", "eigenvalues")
-        parts: dict[str, Any] = {x: getattr(analysis, x)[..., :cap].copy() for x in leading}
-        analysis = replace(analysis, **parts)
-
-    # The supervised step goes by the noise of a variant, and a column holds that of its copies.
-    held = float(analysis.eigenvalues.sum())
-    noise = (analysis.total_variance - held) * X.shape[1] / n_variants
-    analysis = replace(analysis, total_variance=held + noise)
-
-    def with_indices(count: IndexCount) -> Fit:
-        options = check_options("likelihood", count, "cv", "auto", 10)
-        options.check_size(len(X))
-        return fit_response(design, analysis, found.response, options, 1)
-
-    model = with_indices("auto" if found.spread_pvalue <= _SPREAD_HINT else 1)
-    return model if model.n_indices <= 2 else with_indices(2)
+    cap = min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))
+    analysis = analyse(design, _VARIANCE_SHARE, 1, max_factors=cap)
+    n_indices = None if found.spread_pvalue <= _SPREAD_HINT else 1
+    options = FitOptions(n_indices=n_indices, max_indices=2)
+    return estimate(design, analysis, found.response, options, 1, counts=copies).model
 
 
 def choose_window(
