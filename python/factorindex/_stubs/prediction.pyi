@@ -1,0 +1,37 @@
+from typing import TypedDict
+
+from factorindex._base.records import DesignFields, Limits, Model, Sample
+from factorindex._base.types import Flags, Floats
+
+class _Dense(TypedDict):
+    coefficients: Floats
+    errors: Floats
+
+class _Fitted(TypedDict):
+    coefficients: Floats
+    held_out: Floats
+
+class _Refit(TypedDict):
+    indices: Floats
+    means: Floats | None
+
+def design_product(design: DesignFields, v: Floats, transposed: bool, threads: int) -> Floats: ...
+def residual_squares(
+    design: DesignFields, factors: Floats, loadings: Floats, unit: float, threads: int
+) -> Floats: ...
+def fill_missing(
+    model: object, x: Floats, missing: Flags, covariates: Floats, threads: int
+) -> None: ...
+def fit_ridge(
+    design: DesignFields,
+    covariates: Floats,
+    responses: Floats,
+    folds: list[int],
+    independent: float,
+    threads: int,
+) -> _Dense: ...
+def refit_indices(
+    sample: Sample, model: Model, start: Floats, folds: list[int], limits: Limits, threads: int
+) -> list[_Refit]: ...
+def fit_surface(problem: object, folds: list[int], threads: int) -> _Fitted: ...
+def surface_values(inputs: object, knots: Floats, coefficients: Floats, threads: int) -> Floats: ...

@@ -1,0 +1,7 @@
+//! The parts of a prediction. Each is also fitted without each fold, to predict that fold.
+
+pub mod dense;
+pub mod folds;
+pub mod refits;
+pub mod rows;
+pub mod surface;
