@@ -8,6 +8,7 @@ mod design;
 mod factors;
 mod inference;
 mod numeric;
+mod prediction;
 mod scan;
 mod single_effects;
 mod solver;

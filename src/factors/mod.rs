@@ -6,6 +6,7 @@ mod krylov;
 mod top;
 
 pub use count::Count;
+pub use gram::Gram;
 pub use top::{choose_factors, fix_signs, refine_factors, top_factors};
 
 #[cfg(test)]

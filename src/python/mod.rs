@@ -8,6 +8,7 @@ mod factors;
 mod genotypes;
 mod inference;
 mod k_means;
+mod prediction;
 mod records;
 mod run;
 mod scan;
@@ -32,6 +33,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     factors::register(module)?;
     genotypes::register(module)?;
     inference::register(module)?;
+    prediction::register(module)?;
     scan::register(module)?;
     single_effects::register(module)?;
     solver::register(module)?;
