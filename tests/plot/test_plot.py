@@ -46,7 +46,7 @@ def marks(ax):
     return np.vstack([collection.get_offsets() for collection in ax.collections])
 
 
-@pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.parametrize("name", sorted({*plot.__all__} - {"locus", "qq"}))
 def test_each_plot_takes_and_returns_axes(name, ax):
     plt.switch_backend("agg")
     before = plt.get_fignums()
@@ -61,7 +61,7 @@ def test_each_plot_takes_and_returns_axes(name, ax):
 
 
 def test_the_scans_plots_are_here_too():
-    scan = pytest.importorskip("factorindex.eqtl.plot")
+    scan = fi.eqtl.plot
 
     assert (plot.locus, plot.qq) == (scan.locus, scan.qq)
 
