@@ -30,7 +30,7 @@ def rows():
 
 def contents(value):
     """The public fields, as JSON can hold them."""
-    if isinstance(value, eqtl.CisResult):
+    if isinstance(value, fi.eqtl.CisResult):
         return contents(vars(value))
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
