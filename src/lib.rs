@@ -1,4 +1,4 @@
-//! The numerical core of `factorindex`: loops only, with no defaults and no file I/O.
+//! The numerical core of `factorindex`: loops only, with no defaults.
 
 // Only the binding uses the core, so a build without it, for the tests, cannot tell what is dead.
 #![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
@@ -6,6 +6,7 @@
 mod density;
 mod design;
 mod factors;
+mod genotypes;
 mod inference;
 mod numeric;
 mod prediction;

@@ -23,6 +23,22 @@ pub struct Summary {
     pub sum_with_alt: f64,
 }
 
+/// The least that a common variant has of each.
+pub struct Common {
+    pub maf: f64,
+    pub call_rate: f64,
+    pub range: f64,
+}
+
+impl Common {
+    pub fn holds(&self, row: &[f32]) -> bool {
+        let Summary { called, sum, range, .. } = summarize_row(row);
+        let af = sum / (2.0 * called);
+        let is_called = called >= self.call_rate * row.len() as f64;
+        is_called && af.min(1.0 - af) >= self.maf && range >= self.range
+    }
+}
+
 pub fn summarize(context: Context, dosages: ArrayView2<f32>) -> Result<Vec<Summary>> {
     let tasks = dosages.axis_chunks_iter(Axis(0), ROWS_PER_TASK).collect();
     let parts = context.map_items(tasks, |part| {

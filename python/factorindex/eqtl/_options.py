@@ -19,6 +19,8 @@ class Options:
     maf_threshold, call_rate, min_info : float
         A variant needs at least this minor allele frequency, share of samples called, and
         imputation score.
+    bgen_ref : "first" or "last"
+        Which allele of a BGEN file is REF: first for UK Biobank, last for plink2's default.
     normalize : bool
         Whether each gene's expression is replaced by the normal scores of its ranks.
     fdr : float
@@ -41,8 +43,11 @@ class Options:
     nominal: bool = False
     weights: bool = False
     seed: int = 0
+    bgen_ref: str = "first"
 
     def __post_init__(self) -> None:
+        if self.bgen_ref not in ("first", "last"):
+            raise ValueError(f"bgen_ref must be 'first' or 'last', not {self.bgen_ref!r}")
         # Plain types, so that equal options are written and compared alike.
         checked: dict[str, object] = {
             "window": check_count(self.window, "window", 0, MAX_WINDOW),

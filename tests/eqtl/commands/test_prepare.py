@@ -7,8 +7,8 @@ from eqtl.study import BED, Study
 from scipy import stats
 
 from factorindex import eqtl
+from factorindex.eqtl._analyses.normalization import quantile_normalize
 from factorindex.eqtl._commands import cli
-from factorindex.eqtl._commands.prepare import quantile_normalize
 
 
 def raw_study(folder, n=80):
@@ -31,7 +31,11 @@ def test_each_step_matches_plain_numpy(tmp_path, log):
     counts[study.samples] = 6
     counts.loc[2, study.samples[9:]] = 5
     prepared = eqtl.prepare(
-        study.genotypes(), study.phenotypes(), study.covariates, counts=counts[::-1]
+        study.genotypes(),
+        study.phenotypes(),
+        study.covariates,
+        counts=counts[::-1],
+        normalization="quantile",
     )
     assert "1 dropped, expression of 0.1 in fewer than 10 samples: 'g0'" in log.text
     assert "1 dropped, 6 reads in fewer than 10 samples: 'g2'" in log.text

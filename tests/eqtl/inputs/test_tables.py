@@ -137,7 +137,7 @@ def test_samples_are_matched_by_id_as_text(tmp_path, kind, log):
     study.samples, study.dosages = [study.samples[i] for i in order], study.dosages[:, order]
     files = study.write(kind), study.save("b.bed", bed), study.save("c.csv", covariates.to_csv())
     assert_same(expected, study.scan(*files))
-    assert re.search(r"b\.bed: 75\n.* 10 dropped, not in every input: '079'", log.text)
+    assert re.search(r"b\.bed: 75\n.* 10 dropped, not in every input: '070'", log.text)
     assert "Samples used: 65" in log.text
 
 

@@ -30,6 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     option("maf_threshold", float, "SHARE", "least minor allele frequency")
     option("call_rate", float, "SHARE", "least share of samples called")
     option("min_info", float, "SCORE", "least imputation score")
+    option("bgen_ref", str, "WHICH", "the allele of a BGEN file that is REF: first or last")
     option("fdr", float, "RATE", "false discovery rate that defines an eGene")
     option("seed", int, "N", "for permutations and folds")
     for name, text in [
@@ -48,9 +49,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
 
     preparing = command("prepare", "Normalise expression, and work out covariates, for cis.")
-    _inputs(preparing, "expression", "RPKM or TPM, in BED format")
-    preparing.add_argument("--counts", metavar="FILE", help="read counts, in BED format")
+    _inputs(preparing, "expression", "TPM, RPKM or counts: a BED, a GCT or a plain table")
+    preparing.add_argument("--counts", metavar="FILE", help="read counts, beside TPM or RPKM")
+    preparing.add_argument("--annotation", metavar="GTF", help="puts each gene at its start site")
     option = _option_adder(preparing, prepare)
+    option("normalization", str, "KIND", "tmm, quantile, or auto: tmm if there are counts")
     option("min_expression", float, "X", "expression that a gene must reach")
     option("min_count", float, "X", "read count that a gene must reach")
     option("min_samples", int, "N", "in how many samples")
@@ -73,7 +76,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _inputs(parser: argparse.ArgumentParser, expression: str, text: str) -> None:
-    parser.add_argument("genotypes", metavar="GENOTYPES", help="VCF, BCF, or a PLINK 1 or 2 prefix")
+    parser.add_argument("genotypes", metavar="GENOTYPES", help="VCF, BCF, BGEN or a PLINK prefix")
     parser.add_argument(expression, metavar=expression.upper(), help=text)
     parser.add_argument("prefix", metavar="PREFIX", help="the start of the outputs' names")
     parser.add_argument("--covariates", metavar="FILE", help="one row a covariate")

@@ -48,7 +48,11 @@ def read_inputs(
     genes = read_phenotypes(phenotypes, phenotype_pos)
     chromosomes = {plain_chromosome(name) for name in genes.genes["chr"].unique()}
     source = open_genotypes(
-        genotypes, variants, read_info=settings.min_info > 0, chromosomes=chromosomes
+        genotypes,
+        variants,
+        read_info=settings.min_info > 0,
+        chromosomes=chromosomes,
+        bgen_ref=settings.bgen_ref,
     )
     table = None if covariates is None else read_covariates(covariates, source.samples)
     return Inputs(source, genes, table, settings)

@@ -1,99 +1,140 @@
 """Expression predicted from genotypes, with the weights of a scan."""
 
-import os
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from factorindex import _core
-from factorindex._base.messages import log
-from factorindex.eqtl._inputs.chromosomes import plain_chromosome
-from factorindex.eqtl._inputs.genotypes import Region, open_genotypes
-from factorindex.eqtl._inputs.phenotypes import Source
-from factorindex.eqtl._inputs.tables import Numbers, read_table
+from factorindex._base.messages import log, some
+from factorindex._base.types import Flags, Floats, Integers
+from factorindex.eqtl._inputs.genotypes import Block, Genotypes, Region, open_genotypes
+from factorindex.eqtl._inputs.tables import Source
+from factorindex.eqtl._inputs.weights import (
+    Match,
+    is_palindromic,
+    match_alleles,
+    read_weights,
+    shows_strand,
+)
 
-_SITE = ["chrom", "pos", "ref", "alt"]
 _INTERVAL = 2_000_000
+# Up to this share of variants on the other strand are strays, and say nothing of the rest.
+_STRAY_FLIPS = 0.01
 
 
 def predict_expression(
     genotypes: Source,
-    weights: str | os.PathLike[str] | pd.DataFrame,
+    weights: Source,
     *,
     variants: pd.DataFrame | None = None,
+    bgen_ref: str = "first",
 ) -> pd.DataFrame:
     """Sum each gene's weights times the ALT dosages: one row a gene, one column a sample.
 
-    Variants are matched by position and alleles, with REF and ALT in either order. A missing call
-    gets the mean of the others, and a variant that `genotypes` lacks adds nothing and is counted
-    in a warning.
+    Variants are matched by position and alleles, in either order and on either strand; an
+    insertion is no deletion. A/T and C/G are used only where the other variants show how they are
+    written. A missing call gets the mean of the others. A variant that is absent or never called
+    adds nothing, and ``attrs["weight_found"]`` maps each gene to the share of its absolute weight
+    that was used.
 
     Parameters
     ----------
     genotypes : path or data frame
-        As for `map_cis`, and so is `variants`.
+        As for `map_cis`, and so are `variants` and `bgen_ref`.
     weights : path or data frame
         PREFIX.weights.tsv.gz, or `CisResult.weights`.
     """
-    weights = _read_weights(weights)
-    owners, genes = pd.factorize(weights["phenotype_id"])
-    terms = weights.assign(
-        chrom=[plain_chromosome(str(name)) for name in weights["chrom"]], owner=owners
-    )[[*_SITE, "owner", "weight"]]
-    terms["term"] = np.arange(len(terms))
-    swapped = terms.rename(columns={"ref": "alt", "alt": "ref"})
-    terms = pd.concat([terms.assign(sign=1), swapped.assign(sign=-1)], ignore_index=True)
+    terms = read_weights(weights)
+    owners, genes = pd.factorize(terms["phenotype_id"])
+    terms = terms.assign(gene=owners).sort_values("pos", kind="stable", ignore_index=True)
+    source = open_genotypes(genotypes, variants, chromosomes=set(terms["chrom"]), bgen_ref=bgen_ref)
+    alleles = list(zip(terms["ref"], terms["alt"], strict=True))
+    is_unclear = np.array([is_palindromic(*pair) for pair in alleles], bool)
 
-    source = open_genotypes(genotypes, variants, chromosomes=set(terms["chrom"]))
+    # A/T and C/G are summed apart, as written and as swapped, until the strand is known.
+    sums = np.zeros((3, len(genes), len(source.samples)))
+    matches = np.full(len(terms), Match.NONE.value)
+    for block in filter(len, _blocks(source, terms)):
+        found = _match(terms, block, matches == Match.NONE)
+        matches[found["term"]] = found["match"]
+        found["sum"] = is_unclear[found["term"]] * (1 + found["match"])
+        for _, own in found.groupby(["sum", "gene"]):
+            sums[own["sum"].iloc[0], own["gene"].iloc[0]] += _weighted(own, block)
+
+    telling = matches[[shows_strand(*pair) for pair in alleles]] if alleles else matches
+    trusted = _trusted(telling[telling != Match.NONE])
+    is_used = (matches != Match.NONE) & (~is_unclear | np.isin(matches, trusted))
+    total = sums[[0, *(1 + match for match in trusted)]].sum(axis=0)
+    result = pd.DataFrame(total, pd.Index(genes, name="phenotype_id"), list(source.samples))
+    shares = _shares(terms, is_used)
+    result.attrs["weight_found"] = dict(zip(genes, shares.tolist(), strict=True))
+    _account(source.source, matches, is_used, pd.Series(shares, genes))
+    return result
+
+
+def _blocks(source: Genotypes, terms: pd.DataFrame) -> Iterator[Block]:
     columns = np.arange(len(source.samples))
-    intervals = terms.groupby(["chrom", terms["pos"] // _INTERVAL])["pos"].agg(["min", "max"])
-    regions = [Region(*row) for row in intervals.droplevel(1).itertuples(name=None)]
-    is_seekable = source.is_seekable()
-    blocks = (source.read(r, columns) for r in regions) if is_seekable else source.stream(columns)
+    if not source.is_seekable():
+        return source.stream(columns)
+    spans = terms.groupby(["chrom", terms["pos"] // _INTERVAL])["pos"].agg(["min", "max"])
+    return (source.read(Region(*x), columns) for x in spans.droplevel(1).itertuples(name=None))
 
-    terms = terms.sort_values("pos", kind="stable")
-    sums, is_used = np.zeros((len(genes), len(columns))), np.zeros(len(weights), bool)
-    for block in filter(len, blocks):
-        pos = block.variants["pos"]
-        near = slice(
-            terms["pos"].searchsorted(pos.min()), terms["pos"].searchsorted(pos.max(), "right")
+
+def _match(terms: pd.DataFrame, block: Block, is_left: Flags) -> pd.DataFrame:
+    """For each term that is left, the called variant of the block that matches it best."""
+    pos = block.variants["pos"]
+    first, end = terms["pos"].searchsorted(pos.min()), terms["pos"].searchsorted(pos.max(), "right")
+    near = terms.iloc[first:end][is_left[first:end]].reset_index(names="term")
+    sites = block.variants[["chrom", "pos", "ref", "alt"]].assign(row=np.arange(len(block)))
+    pairs = near.merge(sites, on=["chrom", "pos"], suffixes=("", "_own"))
+    alleles = pairs[["ref", "alt", "ref_own", "alt_own"]].itertuples(index=False)
+    pairs["match"] = np.array([match_alleles(*four) for four in alleles], np.int64)
+    is_called = np.asarray(~np.isnan(block.dosages[pairs["row"]]).all(axis=1))
+    pairs = pairs[(pairs["match"] != Match.NONE) & is_called]
+    return pairs.sort_values("match", kind="stable").drop_duplicates("term")
+
+
+def _weighted(terms: pd.DataFrame, block: Block) -> Floats:
+    dosages = block.dosages[terms["row"]].astype(np.float64)
+    dosages = np.where(np.isnan(dosages), np.nanmean(dosages, axis=1, keepdims=True), dosages)
+    is_swapped = terms["match"].isin([Match.SWAPPED, Match.OTHER_STRAND_SWAPPED]).to_numpy()
+    return np.asarray(
+        terms["weight"].to_numpy() @ np.where(is_swapped[:, None], 2 - dosages, dosages)
+    )
+
+
+def _trusted(telling: Integers) -> list[Match]:
+    """The ways in which A/T or C/G may match, given the ways in which the other variants did."""
+    if np.count_nonzero(telling >= Match.OTHER_STRAND) > _STRAY_FLIPS * len(telling):
+        return []
+    return [Match.SAME, Match.SWAPPED] if Match.SWAPPED in telling else [Match.SAME]
+
+
+def _shares(terms: pd.DataFrame, is_used: Flags) -> Floats:
+    sizes = terms["weight"].abs().to_numpy()
+    total, lost = (np.bincount(terms["gene"], own) for own in (sizes, sizes * ~is_used))
+    return np.asarray(1 - lost / np.where(total > 0, total, 1))
+
+
+def _account(source: str, matches: Integers, is_used: Flags, shares: "pd.Series[float]") -> None:
+    is_absent = matches == Match.NONE
+    if len(matches) and is_absent.all():
+        raise ValueError(
+            f"{source} has no called variant with the position and alleles of any weight; check "
+            "the genome build"
         )
-        sites = block.variants[_SITE].assign(row=np.arange(len(block)))
-        matched = terms.iloc[near].merge(sites, on=_SITE).sort_values("sign", ascending=False)
-        matched = matched[~is_used[matched["term"]]].drop_duplicates("term")
-        is_used[matched["term"]] = True
-        summary = _core.summarize_dosages(block.dosages, 1)
-        means = summary["sum"] / np.maximum(summary["called"], 1)
-        for _, own in matched.groupby("owner"):
-            rows, signs = own["row"].to_numpy(), own["sign"].to_numpy()[:, None]
-            dosages = np.where(
-                np.isnan(block.dosages[rows]), means[rows, None], block.dosages[rows]
-            )
-            sums[own["owner"].iloc[0]] += own["weight"].to_numpy() @ (1 - signs + signs * dosages)
-    if len(weights) and not is_used.any():
-        raise ValueError(f"{source.source} has no variant of the weights; check the genome build")
-    if absent := np.count_nonzero(~is_used):
-        log.warning(f"{absent:,} of {len(weights):,} weights have no variant in {source.source}")
-    return pd.DataFrame(sums, index=pd.Index(genes, name="phenotype_id"), columns=source.samples)
-
-
-def _read_weights(source: Source) -> pd.DataFrame:
-    name = "weights" if isinstance(source, pd.DataFrame) else str(source)
-    if not isinstance(source, pd.DataFrame):
-        table = read_table(Path(source))
-        header = [heading.lower().replace(" ", "_") for heading in table.header]
-        source = pd.DataFrame((cells for _, cells in table.rows), columns=header)
-    if lacking := [key for key in ["phenotype_id", *_SITE, "weight"] if key not in source]:
-        raise ValueError(f"{name} has no column {lacking[0]!r}; give the table of cis --weights")
-    for key in ("pos", "weight"):
-        numbers = Numbers(name)
-        values, _ = numbers.parse(1, [str(cell) for cell in source[key]])
-        numbers.check_commas()
-        is_valid = np.isfinite(values) & ((key == "weight") | (values == np.rint(values)))
-        for row in np.flatnonzero(~is_valid):
-            raise ValueError(
-                f"{name}: {source[key].iloc[row]!r} in row {row + 1} is no {key}; mend or drop it"
-            )
-        source = source.assign(**{key: values})
-    return source.astype({"pos": np.int64})
+    if flipped := np.count_nonzero(is_used & (matches >= Match.OTHER_STRAND)):
+        log.info(f"{flipped:,} weights were matched on the other strand of {source}")
+    if absent := np.count_nonzero(is_absent):
+        log.warning(
+            f"{absent:,} of {len(matches):,} weights have no variant in {source}, or one that is "
+            "never called"
+        )
+    if unclear := np.count_nonzero(~is_absent & ~is_used):
+        log.warning(
+            f"{unclear:,} weights of A/T or C/G variants are left out, as their strand in {source} "
+            "is ambiguous; align it to the reference to use them"
+        )
+    if len(short := shares[shares < 1].sort_values(kind="stable")):
+        listed = some(f"{gene} {share:.0%}" for gene, share in short.items())
+        log.warning(f"{len(short):,} genes lack some of their weight; the share found: {listed}")

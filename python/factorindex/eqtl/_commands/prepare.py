@@ -1,7 +1,6 @@
-"""From raw expression to what `cis` reads, as GTEx does it (Appendix D.2 of the supplement)."""
+"""From raw expression to what `cis` reads, as GTEx does it."""
 
 import os
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,49 +8,64 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from factorindex import _core
 from factorindex._base.checks import check_count
-from factorindex._base.files import whole_files
+from factorindex._base.files import clear_drafts, whole_files
 from factorindex._base.messages import log, some
 from factorindex._base.threads import thread_count
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Flags, Floats
 from factorindex._factors.analysis import factor_analysis
+from factorindex.eqtl._analyses.normalization import quantile_normalize, tmm_factors
 from factorindex.eqtl._analyses.transform import inverse_normal
-from factorindex.eqtl._analyses.variants import filter_variants
+from factorindex.eqtl._inputs.abundance import ABUNDANCE_ENDING
+from factorindex.eqtl._inputs.annotation import Annotation
 from factorindex.eqtl._inputs.cohort import Cohort, match_samples
-from factorindex.eqtl._inputs.covariates import read_covariates
-from factorindex.eqtl._inputs.genotypes import Genotypes, open_genotypes
+from factorindex.eqtl._inputs.covariates import HIDDEN_FACTOR, read_covariates
+from factorindex.eqtl._inputs.expression import Expression, place_genes, read_expression
+from factorindex.eqtl._inputs.genotypes import open_genotypes
 from factorindex.eqtl._inputs.genotypes.base import Dosages
-from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
-from factorindex.eqtl._options import Options
-from factorindex.eqtl._outputs import files as outputs
+from factorindex.eqtl._inputs.genotypes.thinning import thin_variants
+from factorindex.eqtl._inputs.tables import Source
+from factorindex.eqtl._outputs import files
+from factorindex.eqtl._run.lock import locked
 
-# Genotype components come from one common variant in each interval, so that LD does not rule them.
-_INTERVAL = 20_000
-_MOST_INTERVALS = 50_000
-_COMMON = Options(maf_threshold=0.05)
-_NOT_AUTOSOMES = ("X", "Y", "MT")
+_ANCESTRY_MARKERS = 20_000
+# RSEM and salmon share out some reads, but most of their counts are still whole.
+_LEAST_WHOLE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`phenotypes` is laid out like a BED file; `covariates` has one row a covariate."""
+    """`phenotypes` is laid out like a BED file; `covariates` has one row a covariate.
+
+    `abundance` has the same genes on a linear scale, for fold changes. `tmm_factors` has each
+    sample's, if counts were normalised.
+    """
 
     phenotypes: pd.DataFrame
     covariates: pd.DataFrame
+    abundance: pd.DataFrame | None = None
+    tmm_factors: "pd.Series[float] | None" = None
 
     def write(self, prefix: str | os.PathLike[str]) -> None:
-        """Write PREFIX.bed.gz and PREFIX.covariates.tsv."""
-        paths = prepared_paths(outputs.check_prefix(prefix))
-        with whole_files(paths) as (bed, covariates):
-            table = self.phenotypes.rename(columns={"chr": "#chr"})
-            outputs.write_text_table(bed, [table])
-            outputs.write_text_table(covariates, [self.covariates.reset_index()], compress=False)
-        log.info(f"Wrote {paths[0]}, {paths[1]}")
+        """Write PREFIX.bed.gz, PREFIX.covariates.tsv and PREFIX.abundance.bed.gz."""
+        prefix = files.check_prefix(prefix)
+        tables = [self.phenotypes, self.covariates.reset_index(), self.abundance]
+        paths = prepared_paths(prefix)
+        wanted = {path: x for path, x in zip(paths, tables, strict=True) if x is not None}
+        with locked(prefix):
+            clear_drafts(paths)
+            # One that an earlier run left would be taken for these phenotypes'.
+            if self.abundance is None:
+                paths[2].unlink(missing_ok=True)
+            with whole_files(list(wanted)) as drafts:
+                for draft, (path, table) in zip(drafts, wanted.items(), strict=True):
+                    headed = table.rename(columns={"chr": "#chr"})
+                    files.write_text_table(draft, [headed], compress=path.suffix == ".gz")
+        log.info(f"Wrote {', '.join(map(str, wanted))}")
 
 
 def prepared_paths(prefix: str) -> list[Path]:
-    return [Path(f"{prefix}.bed.gz"), Path(f"{prefix}.covariates.tsv")]
+    return [Path(prefix + ending) for ending in (".bed.gz", ".covariates.tsv", ABUNDANCE_ENDING)]
 
 
 def prepare(
@@ -60,6 +74,8 @@ def prepare(
     covariates: Source | None = None,
     *,
     counts: Source | None = None,
+    annotation: str | os.PathLike[str] | None = None,
+    normalization: Literal["auto", "tmm", "quantile"] = "auto",
     min_expression: float = 0.1,
     min_count: float = 6,
     min_samples: int = 10,
@@ -71,11 +87,16 @@ def prepare(
 
     Parameters
     ----------
-    genotypes, expression, covariates : path or data frame
-        As for `map_cis`. Expression is in RPKM or TPM. The covariates, such as sex, platform or
-        PEER factors, are passed on.
+    genotypes, covariates : path or data frame
+        As for `map_cis`. The covariates, such as sex, platform or PEER factors, are passed on.
+    expression : path or data frame
+        TPM, RPKM or read counts, one row a gene: a BED, a GCT or a plain table.
     counts : path or data frame, optional
-        Read counts, laid out like `expression`.
+        Read counts, where `expression` is TPM or RPKM.
+    annotation : path, optional
+        A GTF or GFF3 file, which puts each gene at its start site. Only a BED can do without.
+    normalization : "auto", "tmm" or "quantile"
+        "auto" is TMM if there are counts: `counts`, or an `expression` of whole numbers.
     min_expression, min_count, min_samples
         A gene is kept if it reaches each threshold in at least `min_samples` samples.
     genotype_pcs : int
@@ -89,124 +110,140 @@ def prepare(
     genotype_pcs = check_count(genotype_pcs, "genotype_pcs", 0)
     if hidden_factors != "auto":
         hidden_factors = check_count(hidden_factors, "hidden_factors", 0)
-    genes, source = read_phenotypes(expression), open_genotypes(genotypes)
-    inputs = [(source.source, source.samples), (genes.source, genes.samples)]
-    if reads := None if counts is None else read_phenotypes(counts):
-        inputs.append((reads.source, reads.samples))
+    if normalization not in ("auto", "tmm", "quantile"):
+        raise ValueError(f"normalization must be auto, tmm or quantile, not {normalization!r}")
+    source = open_genotypes(genotypes)
+    table = read_expression(expression, "phenotypes", source.samples)
+    genes, rows = place_genes(table, None if annotation is None else Annotation(Path(annotation)))
+    reads = None if counts is None else read_expression(counts, "counts", source.samples)
     known = None if covariates is None else read_covariates(covariates, source.samples)
-    cohort = match_samples(inputs, known)
+    cohort = match_samples([(x.source, x.samples) for x in (source, table, reads) if x], known)
 
-    values = genes.expression(cohort.places(genes.samples))
-    few = f"in fewer than {min_samples} samples"
+    names, values = genes["phenotype_id"], table.of(cohort)[rows]
+    if not reads and (normalization == "tmm" or (normalization == "auto" and _is_whole(values))):
+        reads = table
+    filters, few = {}, f"in fewer than {min_samples} samples"
+    abundance, factors = values, None
+    if reads:
+        own, sizes, factors = _counts(reads, names, cohort, is_tmm=normalization != "quantile")
+        filters[f"{min_count:g} reads {few}"] = (own >= min_count).sum(axis=1) >= min_samples
+        abundance = values if factors is None else 1e6 * own / (sizes * factors.to_numpy())
+        values = abundance if reads is table else values
+    elif (values < 0).any():
+        log.warning(f"{table.source} has negative values; the thresholds are meant for RPKM or TPM")
+    expressed = (values >= min_expression).sum(axis=1) >= min_samples
     filters = {
         "infinite expression": ~np.isinf(values).any(axis=1),
-        f"expression of {min_expression:g} {few}": (values >= min_expression).sum(1) >= min_samples,
-        "constant expression": np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1),
-    }
-    if reads:
-        enough = _matching_counts(reads, genes, cohort) >= min_count
-        filters[f"{min_count:g} reads {few}"] = enough.sum(axis=1) >= min_samples
-    if (values < 0).any():
-        log.warning(f"{genes.source} has negative values; the thresholds are meant for RPKM or TPM")
-    kept = np.ones(len(values), bool)
-    log.info(f"Genes read: {len(values):,}")
+        f"expression of {min_expression:g} {few}": expressed,
+        "constant expression": np.fmin.reduce(abundance, axis=1)
+        < np.fmax.reduce(abundance, axis=1),
+    } | filters
+    kept = _passing(names, filters, table.source)
+    genes, abundance = genes[kept].reset_index(drop=True), abundance[kept]
+    scores = _normal_scores(quantile_normalize(abundance) if factors is None else abundance)
+
+    blocks = [pd.DataFrame(cohort.covariates.T, index=cohort.covariate_names)]
+    if genotype_pcs:
+        markers = thin_variants(source, cohort.places(source.samples), _ANCESTRY_MARKERS).dosages
+        blocks.append(_components(markers, genotype_pcs, "genotype_pc", "variants", threads))
+    if hidden_factors == "auto":
+        hidden_factors = _usual_factors(cohort, genotype_pcs, len(scores))
+    if hidden_factors:
+        filled = np.nan_to_num(scores)
+        blocks.append(_components(filled, hidden_factors, HIDDEN_FACTOR, "genes", threads))
+
+    def bed(numbers: Floats) -> pd.DataFrame:
+        return pd.concat([genes, pd.DataFrame(numbers, columns=cohort.samples)], axis=1)
+
+    joined = pd.concat(blocks).set_axis(cohort.samples, axis=1).rename_axis("id")
+    return Prepared(bed(scores), joined, None if (abundance < 0).any() else bed(abundance), factors)
+
+
+def _is_whole(values: Floats) -> bool:
+    return bool(((values == np.rint(values)) & (values >= 0) & (values < np.inf)).all())
+
+
+def _counts(
+    reads: Expression, genes: "pd.Series[str]", cohort: Cohort, is_tmm: bool
+) -> "tuple[Floats, Floats, pd.Series[float] | None]":
+    """Those of `genes`; then each sample's total and its factor, over all genes of the table."""
+    rows = pd.Index(reads.ids).get_indexer(pd.Index(genes))
+    if (rows < 0).any():
+        raise ValueError(
+            f"{reads.source} lacks the gene {some(genes[rows < 0])}; give counts for every gene"
+        )
+    counts = reads.of(cohort)
+    sizes = counts.sum(axis=0)
+    if not is_tmm:
+        return counts[rows], sizes, None
+    for row, column in np.argwhere(~((counts >= 0) & (counts < np.inf)))[:1]:
+        raise ValueError(
+            f"{reads.source}: {counts[row, column]:g} for {reads.ids[row]!r} in "
+            f"{cohort.samples[column]!r} is no count, and TMM needs them all; mend it, or use "
+            "--normalization quantile"
+        )
+    if not sizes.all():
+        empty = some(pd.Index(cohort.samples)[sizes == 0])
+        raise ValueError(f"{reads.source}: the sample {empty} has no reads; remove it")
+    is_per_million = not _is_whole(counts) and np.allclose(sizes, 1e6, rtol=2e-3)
+    if is_per_million or (counts[counts > 0] % 1 == 0).mean() < _LEAST_WHOLE:
+        clue = "each sample sums to a million" if is_per_million else "few values are whole"
+        raise ValueError(
+            f"{reads.source} looks like TPM or RPKM, not read counts: {clue}. TMM needs counts; "
+            "give TPM as the expression alone, round estimated counts, or use --normalization "
+            "quantile"
+        )
+    factors = pd.Series(tmm_factors(counts), cohort.samples, name="tmm_factor")
+    log.info(
+        f"{reads.source} holds counts; TMM factors: {factors.min():.3g} to {factors.max():.3g}"
+    )
+    return counts[rows], sizes, factors
+
+
+def _passing(genes: "pd.Series[str]", filters: dict[str, Flags], source: str) -> Flags:
+    kept = np.ones(len(genes), bool)
+    log.info(f"Genes read: {len(genes):,}")
     for reason, passes in filters.items():
-        if len(dropped := genes.genes["phenotype_id"][kept & ~passes]):
+        if len(dropped := genes[kept & ~passes]):
             log.info(f"  {len(dropped):,} dropped, {reason}: {some(dropped)}")
         kept &= passes
     if kept.sum() < 2:
         raise ValueError(
-            f"{kept.sum()} genes of {genes.source} pass the thresholds, too few to normalise; "
-            "lower min_expression, min_count or min_samples"
+            f"{kept.sum()} genes of {source} pass the thresholds, too few to normalise; lower "
+            "min_expression, min_count or min_samples"
         )
     log.info(f"Genes kept: {kept.sum():,}")
-    scores = _normal_scores(quantile_normalize(values[kept]))
-
-    n = len(cohort.samples)
-    if hidden_factors == "auto":
-        usual = 15 if n < 150 else 30 if n < 250 else 35
-        hidden_factors = max(
-            min(usual, n // 2 - len(cohort.basis) - genotype_pcs, len(scores) // 2), 0
-        )
-        if hidden_factors < usual:
-            log.info(f"There are too few samples or genes for {usual} hidden factors")
-    blocks = [pd.DataFrame(cohort.covariates.T, index=cohort.covariate_names)]
-    if genotype_pcs:
-        markers = _ancestry_markers(source, cohort.places(source.samples), threads)
-        blocks.append(_components(markers, genotype_pcs, "genotype_pcs", "variants", threads))
-    if hidden_factors:
-        filled = np.nan_to_num(scores)
-        blocks.append(_components(filled, hidden_factors, "hidden_factors", "genes", threads))
-    table = pd.concat(blocks).set_axis(cohort.samples, axis=1).rename_axis("id")
-    bed = [genes.genes[kept].reset_index(drop=True), pd.DataFrame(scores, columns=cohort.samples)]
-    return Prepared(pd.concat(bed, axis=1), table)
-
-
-def quantile_normalize(values: Floats) -> Floats:
-    """Give each column the mean distribution of them all. Ties take that of their mean rank."""
-    columns = np.ascontiguousarray(values.T)
-    grid = np.linspace(0, 1, len(values))
-    present = [column[~np.isnan(column)] for column in columns]
-    curves = (np.interp(grid, np.linspace(0, 1, len(x)), np.sort(x)) for x in present if len(x))
-    target = sum(curves, np.zeros(len(grid))) / sum(len(x) > 0 for x in present)
-    for column, x in zip(columns, present, strict=True):
-        if len(x):
-            table = np.interp(np.linspace(0, 1, 2 * len(x) - 1), grid, target)
-            column[~np.isnan(column)] = _core.score_rows(x[None], table)[0]
-    return np.ascontiguousarray(columns.T)
+    return kept
 
 
 def _normal_scores(values: Floats) -> Floats:
-    for row in values:
+    scores = np.full_like(values, np.nan)
+    for own, row in zip(scores, values, strict=True):
         present = ~np.isnan(row)
-        row[present] = inverse_normal(row[None, present])[0]
-    return values
+        own[present] = inverse_normal(row[None, present])[0]
+    return scores
 
 
-def _matching_counts(reads: Phenotypes, genes: Phenotypes, cohort: Cohort) -> Floats:
-    names = genes.genes["phenotype_id"]
-    rows = pd.Index(reads.genes["phenotype_id"]).get_indexer(pd.Index(names))
-    if (rows < 0).any():
-        raise ValueError(
-            f"{reads.source} lacks the gene {some(names[rows < 0])}; give counts for every gene"
-        )
-    return np.asarray(reads.expression(cohort.places(reads.samples))[rows])
-
-
-def _ancestry_markers(source: Genotypes, columns: Integers, threads: int) -> Dosages:
-    """The first common variant of each interval, from a fixed, scattered set of the intervals."""
-    intercept = np.full((1, len(columns)), len(columns) ** -0.5)
-    chosen: dict[tuple[int, str, int], tuple[tuple[object, ...], Dosages]] = {}
-    for block in source.stream(columns):
-        block = block.take(~block.variants["chrom"].isin(_NOT_AUTOSOMES).to_numpy())
-        common, _ = filter_variants(block, intercept, _COMMON, threads)
-        sites = common.table.assign(
-            interval=common.pos // _INTERVAL, row=np.arange(len(common.pos))
-        )
-        firsts = sites.sort_values(["pos", "ref", "alt"]).drop_duplicates(["chrom", "interval"])
-        fields = firsts[["chrom", "interval", "row", "pos", "ref", "alt"]].to_numpy().tolist()
-        for chrom, interval, row, *site in fields:
-            key = (zlib.crc32(f"{chrom}:{interval}".encode()), chrom, interval)
-            if key not in chosen or tuple(site) < chosen[key][0]:
-                chosen[key] = (tuple(site), common.dosages[row].copy())
-        if len(chosen) > 1.2 * _MOST_INTERVALS:
-            chosen = {key: chosen[key] for key in sorted(chosen)[:_MOST_INTERVALS]}
-    rows = [chosen[key][1] for key in sorted(chosen)[:_MOST_INTERVALS]]
-    return np.array(rows, np.float32).reshape(len(rows), len(columns))
+def _usual_factors(cohort: Cohort, genotype_pcs: int, n_genes: int) -> int:
+    n = len(cohort.samples)
+    usual = 15 if n < 150 else 30 if n < 250 else 35
+    count = max(min(usual, n // 2 - len(cohort.basis) - genotype_pcs, n_genes // 2), 0)
+    if count < usual:
+        log.info(f"There are too few samples or genes for {usual} hidden factors")
+    return count
 
 
 def _components(
-    rows: Floats | Dosages, count: int, option: str, kind: str, threads: int
+    rows: Floats | Dosages, count: int, name: str, kind: str, threads: int
 ) -> pd.DataFrame:
     if count > min(len(rows), rows.shape[1] - 1):
         raise ValueError(
-            f"{option} is {count}, but there are {len(rows):,} usable {kind} and "
+            f"{name}s is {count}, but there are {len(rows):,} usable {kind} and "
             f"{rows.shape[1]:,} samples; lower it, or set it to 0"
         )
     found = factor_analysis(rows.T, count, scale=True, n_threads=threads)
     log.info(
-        f"{option}: {count}, with {found.variance_shares.sum():.1%} of the variance of "
+        f"{name}s: {count}, with {found.variance_shares.sum():.1%} of the variance of "
         f"{len(rows):,} {kind}"
     )
-    names = [f"{option.removesuffix('s')}{k + 1}" for k in range(count)]
-    return pd.DataFrame(found.factors.T, index=names)
+    return pd.DataFrame(found.factors.T, index=[f"{name}{k + 1}" for k in range(count)])

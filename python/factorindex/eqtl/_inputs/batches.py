@@ -1,11 +1,13 @@
 """Neighbouring genes that are read, tested and saved together."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from factorindex._base.types import Floats, Integers
+import numpy as np
+
+from factorindex._base.types import Flags, Floats, Integers
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.genotypes import Block, Genotypes, Region
 from factorindex.eqtl._inputs.phenotypes import Phenotypes
@@ -14,6 +16,7 @@ _MOST_GENES = 200
 # Bases times samples in a batch, beyond the windows at its ends: some 50 MB of common variants.
 _AREA = 3e9
 _MOST_BASES = 1e7
+_WIDEST_GROUP = 20_000_000
 
 
 class Gene(NamedTuple):
@@ -24,6 +27,9 @@ class Gene(NamedTuple):
     end: int
     name: str
     expression: Floats
+    group: str | None = None
+    #: The same samples on a linear scale, if that is known.
+    abundance: Floats | None = None
 
     def window(self, width: int) -> tuple[int, int]:
         return max(self.start + 1 - width, 1), self.end + width
@@ -43,31 +49,63 @@ class Batch:
 
 
 def make_batches(
-    phenotypes: Phenotypes, columns: Integers, window: int, chunk: tuple[int, int]
+    phenotypes: Phenotypes,
+    columns: Integers,
+    window: int,
+    chunk: tuple[int, int],
+    groups: Mapping[str, str] | None = None,
+    abundance: Mapping[str, Floats] | None = None,
 ) -> list[Batch]:
-    """Cut the genes of chunk I of N into batches. No result depends on where the cuts fall."""
-    (index, count), total = chunk, len(phenotypes.genes)
-    first, last = (index - 1) * total // count, index * total // count
-    rows = phenotypes.genes.iloc[first:last].itertuples(index=False, name=None)
-    values = phenotypes.expression(columns)[first:last]
-    genes = [Gene._make([*row, expression]) for row, expression in zip(rows, values, strict=True)]
+    """Cut the genes of chunk I of N into batches. No result depends on where the cuts fall.
+
+    No cut parts a group. A phenotype that `groups` lacks is a group of its own.
+    """
+    rows = phenotypes.genes.itertuples(index=False, name=None)
+    genes, own_scale = [], abundance or {}
+    for (chrom, start, end, name), values in zip(rows, phenotypes.expression(columns), strict=True):
+        group = None if groups is None else groups.get(name, name)
+        genes.append(Gene(chrom, start, end, name, values, group, own_scale.get(name)))
+    may_cut = _cuts(genes)
+    cuts, (index, count) = np.flatnonzero(may_cut), chunk
+    first, last = (
+        int(cuts[cuts.searchsorted(k * len(genes) // count)]) for k in (index - 1, index)
+    )
     span = min(max(_AREA / len(columns), window), _MOST_BASES)
 
     batches: list[Batch] = []
-    for chrom, own in itertools.groupby(genes, lambda gene: plain_chromosome(gene.chrom)):
+    for chrom, own in itertools.groupby(genes[first:last], lambda x: plain_chromosome(x.chrom)):
         reached = 0
-        for group in _neighbours(list(own), span):
-            starts, ends = zip(*(gene.window(window) for gene in group), strict=True)
+        for near in _neighbours(list(own), span, may_cut[first:]):
+            starts, ends = zip(*(gene.window(window) for gene in near), strict=True)
             region = Region(chrom, min(starts), max(ends))
-            batches.append(Batch(f"{first}+{len(group)}", group, region, reached + 1))
-            first, reached = first + len(group), max(reached, region.end)
+            batches.append(Batch(f"{first}+{len(near)}", near, region, reached + 1))
+            first, reached = first + len(near), max(reached, region.end)
     return batches
 
 
-def _neighbours(genes: list[Gene], span: float) -> Iterator[list[Gene]]:
+def _cuts(genes: list[Gene]) -> Flags:
+    """Whether no group spans the place before each gene, and that after the last."""
+    may_cut = np.ones(len(genes) + 1, bool)
+    firsts: dict[str, int] = {}
+    for i, gene in enumerate(genes):
+        if gene.group is None:
+            continue
+        other = genes[first := firsts.setdefault(gene.group, i)]
+        is_near = gene.start - other.start <= _WIDEST_GROUP
+        if not is_near or plain_chromosome(gene.chrom) != plain_chromosome(other.chrom):
+            raise ValueError(
+                f"the group {gene.group!r} has {other.name!r} at {other.chrom}:{other.start} and "
+                f"{gene.name!r} at {gene.chrom}:{gene.start}; a group must lie on one chromosome, "
+                f"within {_WIDEST_GROUP // 10**6} Mb"
+            )
+        may_cut[first + 1 : i + 1] = False
+    return may_cut
+
+
+def _neighbours(genes: list[Gene], span: float, may_cut: Flags) -> Iterator[list[Gene]]:
     first = 0
     for i, gene in enumerate(genes):
-        if gene.start - genes[first].start > span or i - first == _MOST_GENES:
+        if may_cut[i] and (gene.start - genes[first].start > span or i - first >= _MOST_GENES):
             yield genes[first:i]
             first = i
     yield genes[first:]

@@ -1,19 +1,28 @@
-"""Covariates, from a text file or a data frame, with the samples along either side."""
+"""Covariates and contexts: a table of numbers or levels, with the samples along either side."""
 
 import os
-from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from factorindex._base.messages import log, refuse_repeats, some
-from factorindex._base.types import Flags, Floats
-from factorindex.eqtl._inputs.phenotypes import Source, read_parquet
-from factorindex.eqtl._inputs.tables import MISSING, Numbers, read_table
+from factorindex._base.types import Floats, Integers
+from factorindex.eqtl._inputs.numbers import MISSING, Numbers
+from factorindex.eqtl._inputs.sample_tables import Variable, find_samples, read_rows
+from factorindex.eqtl._inputs.samples import Roster
+from factorindex.eqtl._inputs.tables import Source, as_frame_or_path
 
-_LABELS = ("", "id", "sampleid", "covariate")
+#: How `prepare` begins the names of the factors that it takes from the expression.
+HIDDEN_FACTOR = "hidden_factor"
+_PLINK_MISSING = -9
+_CODES_FOR_MISSING = ("-9", "-99", "-999", "-9999")
+_FEW_LEVELS = 5
+# 12%, $5, 30 y, 1,234.5 or (0.5): a quantity that was formatted for people.
+_QUANTITY = re.compile(r"[-+(<>~'$€£¥ ]*\d[\d., '’]*(\)|-| ?[%$€£¥]| ?[^\W\d_]{1,6})?")
 
 
 @dataclass(frozen=True)
@@ -24,14 +33,13 @@ class Covariate:
     values: Floats
     levels: list[str] | None = None
 
-    def columns(self, used: Flags | list[int]) -> list[tuple[str, Floats]]:
-        """The named columns of the model, for the samples `used`."""
-        values = self.values[used]
+    def columns(self) -> list[tuple[str, Floats]]:
+        """The named columns of the model."""
         if self.levels is None:
-            return [(self.name, values)]
-        present = np.unique(values)
+            return [(self.name, self.values)]
+        present = np.unique(self.values)
         coded = present[1:] if len(present) > 1 else present
-        return [(f"{self.name}={self.levels[int(k)]}", 1.0 * (values == k)) for k in coded]
+        return [(f"{self.name}={self.levels[int(k)]}", 1.0 * (self.values == k)) for k in coded]
 
 
 @dataclass(frozen=True)
@@ -39,110 +47,119 @@ class Covariates:
     """`listed` are all the IDs in the table; the values are those of the genotyped `samples`."""
 
     source: str
+    #: What messages call a row: "covariate" or "context".
+    kind: str
     listed: list[str]
     samples: list[str]
     covariates: list[Covariate]
+    genotyped: Roster
+
+    def of(self, samples: Sequence[str]) -> list[Covariate]:
+        """The values of these samples, which the table must have."""
+        own = pd.Index(self.genotyped.find(self.samples, self.source))
+        rows = own.get_indexer(pd.Index(self.genotyped.find(samples, self.source)))
+        if (rows < 0).any():
+            raise ValueError(f"{self.source} lacks the sample {samples[int(rows.argmin())]!r}")
+        return [replace(each, values=each.values[rows]) for each in self.covariates]
 
 
-def read_covariates(source: Source, known_samples: Collection[str]) -> Covariates:
-    """Read the table. The side that holds more of `known_samples` is taken for the samples."""
-    if not isinstance(source, pd.DataFrame | str | os.PathLike):
-        raise TypeError(f"covariates must be a path or a pandas DataFrame, not {type(source)}")
-    name = "covariates" if isinstance(source, pd.DataFrame) else str(source)
-    if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".parquet":
-        source = read_parquet(Path(source))
-    lines, cells = (
-        _frame_cells(source) if isinstance(source, pd.DataFrame) else _cells(Path(source))
-    )
-    known = set(map(str.lower, known_samples))
-    cells, is_turned = _samples_across(cells, known)
-    header = cells[0]
-    others = [i for i, cell in enumerate(header) if cell.lower() not in known]
-    label = next((i for i in others if header[i].lower() in _LABELS), next(iter(others), None))
-    listed = [sample for i, sample in enumerate(header) if i != label]
+def read_covariates(
+    source: Source, genotyped: Sequence[str], kind: str = "covariate"
+) -> Covariates:
+    """Read the table. The IDs of the `genotyped` samples show how it is laid out."""
+    if isinstance(source, str | os.PathLike) and not os.path.exists(source):
+        raise FileNotFoundError(
+            f"there is no file {os.fspath(source)!r}; give a table with the sample IDs, and the "
+            f"values of each {kind}"
+        )
+    name, data = as_frame_or_path(source, f"{kind}s")
+    roster = Roster.of(genotyped)
+    table = find_samples(name, read_rows(data, roster.spellings), roster)
+    listed = [sample for sample in table.ids if sample]
     refuse_repeats(listed, "sample", name)
-
-    # Other columns are never used, so they may hold anything, such as remarks.
-    used = [i for i, cell in enumerate(header) if cell.lower() in known]
-    samples, numbers, covariates = [header[i] for i in used], Numbers(name), []
-    for k, row in enumerate(cells[1:], 1):
-        at = [lines[i if is_turned else k] for i in used]
-        own = f"row {k}" if label is None else row[label]
-        covariates.append(_parse(name, own, [row[i] for i in used], at, samples, numbers))
-    numbers.check_commas()
-    if isinstance(source, pd.DataFrame):
-        covariates = [_as_declared(covariate, source) for covariate in covariates]
-    return Covariates(name, listed, samples, covariates)
-
-
-def _samples_across(cells: list[list[str]], known: set[str]) -> tuple[list[list[str]], bool]:
-    """The table with the sample IDs as its first row, and whether it had to be turned."""
-
-    def merit(ids: list[str]) -> tuple[int, bool, bool]:
-        heading = ids[0].lower().lstrip("#")
-        return len(known.intersection(map(str.lower, ids[1:]))), heading == "iid", heading != ""
-
-    columns = [list(column) for column in zip(*cells, strict=True)]
-    ids = max(columns, key=merit)
-    if merit(ids)[0] <= merit(["", *cells[0]])[0]:
-        return cells, False
-    # PLINK's family IDs and R's row numbers are no covariates.
-    rest = [x for x in columns if x is not ids and x[0].lower().lstrip("#") not in ("fid", "")]
-    return [ids, *rest], True
+    if not table.variables:
+        log.warning(f"{name} has sample IDs, but no {kind}")
+    # Other samples' cells are never used, so they may hold anything, such as remarks.
+    used = np.flatnonzero(roster.find(table.ids, name) >= 0)
+    samples = [table.ids[i] for i in used]
+    declared = (
+        set(map(str, data.select_dtypes("category"))) if isinstance(data, pd.DataFrame) else set()
+    )
+    reader, covariates = _Reader(name, kind, samples, table.is_plink), []
+    for k, each in enumerate(table.variables, 1):
+        lines = [each.lines[i] for i in used.tolist()]
+        own = Variable(each.name or f"{kind}{k}", _at(each.cells, used), lines)
+        covariates.append(reader.levels(own) if own.name in declared else reader.parse(own))
+    reader.numbers.check_commas()
+    return Covariates(name, kind, listed, samples, covariates, roster)
 
 
-def _cells(path: Path) -> tuple[list[int], list[list[str]]]:
-    table = read_table(path)
-    rows = list(table.rows)
-    return [0, *(line for line, _ in rows)], [table.header, *(cells for _, cells in rows)]
+def plain_label(cell: str) -> str:
+    """The spelling under which labels that look alike are one level."""
+    return " ".join(unicodedata.normalize("NFKC", cell).lower().split())
 
 
-def _frame_cells(frame: pd.DataFrame) -> tuple[list[int], list[list[str]]]:
-    """Text keeps every digit of a double, and lets frames share the rules of files."""
-    header, values = [*frame.columns], frame.to_numpy(dtype=object, na_value="").tolist()
-    first = values[0][0] if values and header else None
-    if not (isinstance(frame.index, pd.RangeIndex) and isinstance(first, str)):
-        header = ["", *header]
-        values = [[label, *row] for label, row in zip(frame.index, values, strict=True)]
-    rows = [[str(cell).strip() for cell in row] for row in [header, *values]]
-    return list(range(len(rows))), rows
+def _at(cells: Sequence[str], places: Integers) -> list[str]:
+    return [cells[i] for i in places]
 
 
-def _as_declared(covariate: Covariate, frame: pd.DataFrame) -> Covariate:
-    """A categorical column is dummy-coded even when its labels are numbers."""
-    categorical = {str(name) for name in frame.select_dtypes("category").columns}
-    if covariate.levels is not None or covariate.name not in categorical:
+class _Reader:
+    """Decides of each variable whether it holds numbers or levels, and what is missing."""
+
+    def __init__(self, source: str, kind: str, samples: list[str], is_plink: bool) -> None:
+        self._source, self._kind, self._samples, self._is_plink = source, kind, samples, is_plink
+        self.numbers = Numbers(source)
+
+    def parse(self, variable: Variable) -> Covariate:
+        cells = variable.cells
+        values, text = self.numbers.parse(variable.lines.__getitem__, cells)
+        given = values[~np.isnan(values)]
+        words = set(_at(cells, text))
+        if len(given) <= len(text) and words and len(np.unique(given)) <= _FEW_LEVELS * len(words):
+            return self._text(variable, cells[text[0]])
+        for i in [*text, *np.flatnonzero(np.isinf(values))]:
+            raise ValueError(
+                f"{self._where(variable, i)} holds numbers, but {cells[i]!r} for sample "
+                f"{self._samples[i]!r}; write NA if that is missing, or give every value a letter "
+                "if they are labels"
+            )
+        if self._is_plink:
+            values[values == _PLINK_MISSING] = np.nan
+        negative = np.flatnonzero(values < 0)
+        if len(codes := set(_at(cells, negative))) == 1 and codes <= set(_CODES_FOR_MISSING):
+            i = negative[0]
+            raise ValueError(
+                f"{self._where(variable, i)} is {cells[i]} for sample {self._samples[i]!r}, and "
+                f"has no other negative value; write NA if that is missing, or {cells[i]}.0 if not"
+            )
+        return Covariate(variable.name, values)
+
+    def levels(self, variable: Variable) -> Covariate:
+        labels = [plain_label(cell) for cell in variable.cells]
+        missing = {str(_PLINK_MISSING)} if self._is_plink else set()
+        # NONE is PLINK 2's own code; in other spellings it may well be a treatment.
+        if self._is_plink and "NONE" in variable.cells:
+            missing.add("none")
+        levels = sorted(set(labels) - MISSING - missing)
+        codes = {level: float(code) for code, level in enumerate(levels)}
+        return Covariate(variable.name, np.array([codes.get(x, np.nan) for x in labels]), levels)
+
+    def _text(self, variable: Variable, example: str) -> Covariate:
+        covariate = self.levels(variable)
+        levels = covariate.levels or []
+        units = {found[1] if (found := _QUANTITY.fullmatch(x)) else x for x in levels}
+        is_quantity = len(units - {None}) <= 1 and len(levels) > 2 * _FEW_LEVELS
+        if is_quantity or len(levels) > max(len(variable.cells) / 2, _FEW_LEVELS):
+            raise ValueError(
+                f"{self._source}: the {self._kind} {variable.name!r} is text with {len(levels)} "
+                f"different values, such as {example!r}; write plain numbers, or remove it if it "
+                "is an ID"
+            )
+        log.info(
+            f"{self._kind.capitalize()} {variable.name!r} is text, and is dummy-coded: "
+            f"{some(levels)}"
+        )
         return covariate
-    return _levels(covariate.name, [f"{value:.17g}" for value in covariate.values])
 
-
-def _parse(
-    source: str, name: str, cells: list[str], lines: list[int], samples: list[str], numbers: Numbers
-) -> Covariate:
-    values, text = numbers.parse(lines[0] if lines else 0, cells)
-    is_numeric = np.count_nonzero(~np.isnan(values)) > len(text)
-    wrong = text if is_numeric else []
-    for i in wrong or np.flatnonzero(np.isinf(values)).tolist():
-        raise ValueError(
-            f"{source}, line {lines[i]}: the covariate {name!r} holds numbers, but {cells[i]!r} "
-            f"for sample {samples[i]!r}; write NA if that is missing, or give every value a "
-            "letter if they are labels"
-        )
-    if not text:
-        return Covariate(name, values)
-    covariate = _levels(name, cells)
-    levels = covariate.levels or []
-    if len(levels) > max(len(cells) / 2, 5):
-        raise ValueError(
-            f"{source}: the covariate {name!r} is text with {len(levels)} different values, such "
-            f"as {cells[text[0]]!r}; write plain numbers, or remove it if it is an ID"
-        )
-    log.info(f"Covariate {name!r} is text, and is dummy-coded: {some(levels)}")
-    return covariate
-
-
-def _levels(name: str, cells: list[str]) -> Covariate:
-    labels = [cell.lower() for cell in cells]
-    levels = sorted(set(labels) - MISSING)
-    codes = {level: float(code) for code, level in enumerate(levels)}
-    return Covariate(name, np.array([codes.get(label, np.nan) for label in labels]), levels)
+    def _where(self, variable: Variable, place: int) -> str:
+        return f"{self._source}, line {variable.lines[place]}: the {self._kind} {variable.name!r}"

@@ -1,166 +1,240 @@
-"""Text tables with a column for each sample, as people, R and spreadsheets save them."""
+"""Text tables as people, R and spreadsheets save them: the separator, the header and the rows.
 
-import csv
+`landmarks` are cells that the table is expected to hold, such as headings or sample IDs. They are
+the evidence for its separator and its header.
+"""
+
 import itertools
-import json
-import math
-import re
-import statistics
-from collections.abc import Iterator, Sequence
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from factorindex._base.types import Floats
+from factorindex._base.types import Flags, Integers
+from factorindex.eqtl._inputs.numbers import is_number
+from factorindex.eqtl._inputs.text import Line, join_wrapped, read_lines, split
 
-MISSING = frozenset(["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"])
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_SAMPLED_LINES = 60
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SAMPLED_LINES = 100
+_SLAB_CHARACTERS = 2**22
 
 
-@dataclass
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        """The number of cells, up to the last that is filled."""
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    def fits(self, width: int) -> bool:
+        return self.width <= width <= len(self.cells)
+
+    def is_comment(self, width: int) -> bool:
+        """A first cell such as `# cells` is a name where the rest looks like a row."""
+        if not self.cells[0].startswith(("#", "```")):
+            return False
+        numbers = sum(map(is_number, self.cells[1:]))
+        if self.fits(width):
+            return not numbers and self.filled <= max(width / 2, 1)
+        return numbers <= width / 2
+
+    def as_header(self, width: int) -> list[str] | None:
+        """The headings of `width` columns, if this row could be them."""
+        cells = self.cells[: self.width]
+        # NumPy's savetxt sets a # apart, and R's write.table gives the row names no heading.
+        if cells[:1] == ["#"] and len(cells) == width + 1:
+            return cells[1:]
+        return [""] * (width - len(cells)) + cells if 0 <= width - len(cells) <= 1 else None
+
+
+@dataclass(frozen=True)
+class Slab:
+    """Some rows of a long table. Row i has the cells from `starts[i]` on."""
+
+    lines: Integers
+    starts: Integers
+    cells: pa.Array
+
+    def column(self, place: int) -> list[str]:
+        return list(self.cells.take(self.starts + place).to_pylist())
+
+    def columns(self, places: Integers) -> pa.Array:
+        """Row after row."""
+        return self.cells.take((self.starts[:, None] + places).ravel())
+
+    def take(self, rows: Flags) -> "Slab":
+        return Slab(self.lines[rows], self.starts[rows], self.cells)
+
+
+@dataclass(frozen=True)
 class TextTable:
-    """A header, and rows of the same width with their line numbers."""
-
     source: str
     header: list[str]
-    rows: Iterator[tuple[int, list[str]]]
+    first_row: list[str]
+    slabs: Iterator[Slab]
 
 
-def read_table(path: Path) -> TextTable:
-    """Find the separator and the header. Titles above it, comments and empty rows are skipped."""
-    lines = [(i, line) for i, line in enumerate(_read_text(path).splitlines(), 1) if line.strip()]
-    lines = [(i, line) for i, line in lines if not line.startswith("##")]
-    sample = [line for _, line in lines[:_SAMPLED_LINES]]
-    layouts = [found for mark in _SEPARATORS if (found := _layout(sample, mark))]
-    if not layouts:
-        raise ValueError(
-            f"{path}: found no table; it needs a header of sample IDs with rows under it, "
-            "separated by tabs, commas, semicolons or spaces"
-        )
-    separator, first, _ = max(layouts, key=lambda layout: layout[2])
-    header = _split(lines[first][1], separator)
-    body = [(i, line) for i, line in lines[first + 1 :] if not _is_filler(line, separator)]
-    while not header[-1]:
-        header.pop()
-    # R's write.table gives the column of row names no heading.
-    if body and _width(body[0][1], separator) > len(header):
-        header.insert(0, "")
-    return TextTable(str(path), header, _rows(str(path), body, separator, len(header)))
+def read_cells(path: Path, landmarks: Collection[str] = ()) -> list[Row]:
+    """Every row that is not empty, whatever its length."""
+    separator, _, lines = _open(path, _keys(landmarks))
+    return [row for slab in _slabs(lines) for row in _rows(slab, separator)]
 
 
-def _read_text(path: Path) -> str:
+def read_table(path: Path, landmarks: Collection[str] = ()) -> TextTable:
+    """A table under a header, a slab at a time. Titles, comments and empty rows are skipped."""
+    keys = _keys(landmarks)
+    separator, sample, lines = _open(path, keys)
+    width = usual_width(sample)
+    fitting = [(row, cells) for row in sample if (cells := row.as_header(width))]
+
+    def merit(row: Row) -> tuple[int, bool, bool]:
+        return _hits(row.cells, keys), not row.cells[0].startswith("##"), row.filled > width / 2
+
+    top, header = max(fitting, key=lambda each: merit(each[0]))
+    if _hits((best := max(sample, key=merit)).cells, keys) > max(_hits(header, keys), 1):
+        top, header = best, best.cells[: best.width]
+    body = (line for line in lines if line.number > top.line)
+    slabs = _body(str(path), body, separator, top, len(header))
+    if not (first := next(slabs, None)):
+        raise ValueError(f"{path} has a header but no row under it")
+    row = first.cells.slice(first.starts[0], len(header)).to_pylist()
+    return TextTable(str(path), header, row, itertools.chain([first], slabs))
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
     try:
-        with path.open("rb") as file:
-            compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
-        data = pa.input_stream(path, compression=compression).read()
-        return str(data, json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        if error.filename:
-            raise
-        raise ValueError(f"{path} is damaged or cut short ({error}); copy it again") from None
+        return pd.read_parquet(path)
+    except ValueError as error:
+        raise ValueError(f"{path} is not a whole Parquet file ({error}); copy it again") from None
 
 
-def _split(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        line = line.replace("\t", " ").strip() if separator == " " else line
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(None if separator == " " else separator)
-        if separator == " " or not (" " in line or (separator != "\t" and "\t" in line)):
-            return cells
-    return [cell.strip() for cell in cells]
+def as_frame_or_path(source: Source, name: str) -> tuple[str, pd.DataFrame | Path]:
+    """What to call the input, and its data frame or the path of its text."""
+    if isinstance(source, pd.DataFrame):
+        return name, source
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"{name} must be a path or a pandas DataFrame, not {type(source)}")
+    path = Path(source)
+    return str(path), read_parquet(path) if path.suffix.lower() == ".parquet" else path
 
 
-def _width(line: str, separator: str) -> int:
-    """The number of cells, up to the last that is filled."""
-    cells = _split(line, separator)
-    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+def usual_width(rows: Iterable[Row]) -> int:
+    """That of the rows which hold most of the cells, without columns that all leave empty."""
+    rows = [row for row in rows if row.filled > 1]
+    rows = [row for row in rows if not row.cells[0].startswith("#")] or rows
+    counts = Counter(len(row.cells) for row in rows)
+    usual = max(counts, key=lambda length: length * counts[length], default=0)
+    return max((row.width for row in rows if len(row.cells) == usual), default=0)
 
 
-def _is_filler(line: str, separator: str) -> bool:
-    return not line.strip(separator + ' "') or line.startswith(("# ", "```"))
+def misfit(source: str, row: Row, width: int) -> ValueError:
+    count = len(row.cells) if len(row.cells) < width else row.width
+    return ValueError(
+        f"{source}, line {row.line}: {count} cells, where the header has {width}; give every row "
+        "one cell for each heading (NA if missing), put quotes round a cell that holds the "
+        "separator, and check that the file is whole"
+    )
 
 
-def _layout(lines: list[str], separator: str) -> tuple[str, int, tuple[bool, int, int]] | None:
-    """The separator, the place of the header under it, and a rank of how well it fits."""
-    filled = [sum(map(bool, _split(line, separator))) for line in lines]
-    wide = [count for count in filled if count > 1]
-    if len(wide) < 2:
-        return None
-    # The header is about as full as the fuller rows, and a title is not.
-    usual = statistics.median_high(wide)
-    first = next(i for i, count in enumerate(filled) if count >= max(usual - 1, 2))
-    width = _width(lines[first], separator)
-    rows = [line for line in lines[first + 1 :] if not _is_filler(line, separator)]
-    matching = sum(0 <= _width(line, separator) - width <= 1 for line in rows[:8])
-    # A mark inside the numbers splits the rows alone, and leaves the true header behind.
-    return separator, first, (2 * matching > len(rows[:8]), -first, width)
+def _keys(cells: Iterable[str]) -> set[str]:
+    return {cell.lower().lstrip("# ") for cell in cells}
 
 
-def _rows(
-    source: str, body: list[tuple[int, str]], separator: str, width: int
-) -> Iterator[tuple[int, list[str]]]:
-    for number, line in body:
-        cells = _split(line, separator)
-        if len(cells) < width or any(itertools.islice(cells, width, None)):
-            raise ValueError(
-                f"{source}, line {number}: {len(cells)} cells, where the header has {width}; "
-                "give every row one cell for each heading (NA if missing), and check that "
-                "the file is whole"
-            )
-        yield number, cells[:width]
+def _hits(cells: Iterable[str], keys: set[str]) -> int:
+    return len(keys & _keys(cells))
 
 
-class Numbers:
-    """Reads the numbers of one table, whose decimal mark may be a point or a comma."""
+def _open(path: Path, keys: set[str]) -> tuple[str, list[Row], Iterator[Line]]:
+    """The separator, the first rows, and all of the lines."""
+    lines = join_wrapped(read_lines(path))
+    lines = itertools.dropwhile(lambda x: x.text[:2] == "##" and "\t" not in x.text, lines)
+    lines = (line for line in lines if line.text.strip('\t;,| "-:='))
+    head: list[Line] = []
+    size = 0
+    for line in itertools.islice(lines, _SAMPLED_LINES):
+        head.append(line)
+        size += len(line.text)
+        if size > _SLAB_CHARACTERS / 16 and len(head) > 8:
+            break
+    samples = {mark: _rows(head, mark) for mark in _SEPARATORS}
+    samples = {mark: rows for mark, rows in samples.items() if usual_width(rows)}
+    if not samples:
+        raise ValueError(
+            f"{path}: found no table; it needs two columns or more, separated by tabs, commas, "
+            "semicolons or spaces"
+        )
+    regular = {mark: rows for mark, rows in samples.items() if _is_regular(rows, keys)} or samples
+    hits = {
+        mark: _hits((cell for row in rows for cell in row.cells), keys)
+        for mark, rows in regular.items()
+    }
+    separator = next(mark for mark in regular if 2 * hits[mark] >= max(hits.values()))
+    return separator, samples[separator], itertools.chain(head, lines)
 
-    def __init__(self, source: str) -> None:
-        self._source = source
-        self._has_points = False
-        self._has_decimal_commas = False
-        self._first_comma: tuple[int, str] | None = None
 
-    def parse(self, line: int, cells: Sequence[str]) -> tuple[Floats, list[int]]:
-        """The values, with NaN where missing, and the places of the cells that hold text."""
-        joined = "".join(cells)
-        if "_" not in joined:
-            try:
-                values = np.array(cells, dtype=np.float64)
-            except ValueError:
-                pass
-            else:
-                self._has_points |= "." in joined
-                return values, []
-        parsed = [self._number(line, cell) for cell in cells]
-        text = [i for i, value in enumerate(parsed) if value is None]
-        return np.array([math.nan if value is None else value for value in parsed]), text
+def _is_regular(rows: list[Row], keys: set[str]) -> bool:
+    """Whether most of the text lies in rows of one width, and so does any row of landmarks."""
+    width = usual_width(rows)
+    rows = [
+        x for x in rows if not x.is_comment(width) or x.as_header(width) or _hits(x.cells, keys) > 2
+    ]
+    is_usual = [row.filled > 1 and bool(row.fits(width) or row.as_header(width)) for row in rows]
+    hits = [_hits(row.cells, keys) for row in rows]
+    if sum(is_usual) < 2 or (max(hits) > 2 and not is_usual[hits.index(max(hits))]):
+        return False
+    # Titles may outweigh a small table, so they are left out.
+    first = is_usual.index(True)
+    return 2 * sum(is_usual) > len(rows) - first
 
-    def _number(self, line: int, cell: str) -> float | None:
-        if cell.lower() in MISSING:
-            return math.nan
-        try:
-            # Python would read the label 2_1 as 21.
-            value = float(cell.replace("_", "?").replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            return None
-        self._has_points |= "." in cell
-        if "," in cell:
-            self._first_comma = self._first_comma or (line, cell)
-            self._has_decimal_commas |= not _COULD_BE_THOUSANDS.fullmatch(cell)
-        return value
 
-    def check_commas(self) -> None:
-        """Call after the last row: refuses commas that could be separators of thousands."""
-        if self._first_comma and (self._has_points or not self._has_decimal_commas):
-            line, cell = self._first_comma
-            raise ValueError(
-                f"{self._source}, line {line}: the comma in {cell!r} could mark decimals or "
-                "thousands; save the numbers with a decimal point and no separator of thousands"
-            )
+def _rows(lines: Sequence[Line], separator: str) -> list[Row]:
+    cells = split(lines, separator).to_pylist()
+    return [Row(line.number, own) for line, own in zip(lines, cells, strict=True)]
+
+
+def _slabs(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    slab, size = [], 0
+    for line in lines:
+        slab.append(line)
+        size += len(line.text)
+        if size > _SLAB_CHARACTERS:
+            yield slab
+            slab, size = [], 0
+    if slab:
+        yield slab
+
+
+def _body(
+    source: str, lines: Iterable[Line], separator: str, header: Row, width: int
+) -> Iterator[Slab]:
+    for slab in _slabs(lines):
+        rows = split(slab, separator)
+        offsets = rows.offsets.to_numpy().astype(np.int64)
+        kept = np.ones(len(slab), bool)
+        for i, first in enumerate(rows.values.take(offsets[:-1]).to_pylist()):
+            is_plain = first != header.cells[0] and not first.startswith(("#", "```"))
+            if is_plain and offsets[i + 1] - offsets[i] == width:
+                continue
+            row = Row(slab[i].number, rows[i].as_py())
+            # Files that were joined end to end repeat their header.
+            if row.cells == header.cells or row.is_comment(width):
+                kept[i] = False
+            elif not row.fits(width):
+                raise misfit(source, row, width)
+        if kept.any():
+            numbers = np.array([line.number for line in slab])
+            yield Slab(numbers, offsets[:-1], rows.values).take(kept)

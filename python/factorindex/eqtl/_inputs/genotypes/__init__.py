@@ -10,15 +10,13 @@ from factorindex._base.extras import needs_extra
 from factorindex._base.messages import refuse_repeats
 from factorindex.eqtl._inputs.genotypes.base import Block, Genotypes, Region
 from factorindex.eqtl._inputs.genotypes.frame import Frame
-from factorindex.eqtl._inputs.genotypes.plink import Plink
+from factorindex.eqtl._inputs.genotypes.vcf import Vcf
 
 __all__ = ["Block", "Genotypes", "Region", "open_genotypes"]
 
-# For each kind of PLINK set, the endings that its three files may have.
-_PLINK_SETS = (
-    ((".pgen",), (".pvar", ".pvar.zst", ".bim"), (".psam", ".fam")),
-    ((".bed",), (".bim",), (".fam",)),
-)
+# For each kind of set, the endings that each of its files may have.
+_PGEN = ((".pgen",), (".pvar", ".pvar.zst", ".bim", ".bim.zst"), (".psam", ".fam"))
+_BED = ((".bed",), (".bim", ".bim.zst"), (".fam",))
 
 
 def open_genotypes(
@@ -27,8 +25,12 @@ def open_genotypes(
     *,
     read_info: bool = False,
     chromosomes: Collection[str] = (),
+    bgen_ref: str = "first",
 ) -> Genotypes:
-    """Open a data frame, a VCF or BCF file, or a PLINK set given by its prefix or any file."""
+    """Open a data frame; a VCF, BCF or BGEN file; or a PLINK set, by its prefix or any file.
+
+    `chromosomes` are the plain names of those that the genes lie on.
+    """
     genotypes: Genotypes
     if isinstance(source, pd.DataFrame):
         genotypes = Frame(source, variants)
@@ -36,34 +38,50 @@ def open_genotypes(
         raise TypeError(f"genotypes must be a path or a pandas DataFrame, not {type(source)}")
     elif variants is not None:
         raise ValueError("variants goes with a data frame; a file describes its own variants")
-    elif files := _plink_files(os.fspath(source)):
-        genotypes = Plink(files, read_info, chromosomes)
-    elif Path(source).is_file():
-        # cyvcf2 is slow to import, and a run from PLINK has no use for it.
-        with needs_extra("eqtl"):
-            from factorindex.eqtl._inputs.genotypes.vcf import Vcf
-
-        genotypes = Vcf(Path(source), read_info)
     else:
-        raise FileNotFoundError(
-            f"{source} is neither a VCF or BCF file nor the prefix of a PLINK set (.pgen or .bed)"
-        )
+        genotypes = _open_file(os.fspath(source), read_info, bgen_ref)
     refuse_repeats(genotypes.samples, "sample", genotypes.source)
+    genotypes.align(chromosomes)
     return genotypes
 
 
+def _open_file(name: str, read_info: bool, bgen_ref: str) -> Genotypes:
+    # Each library is imported only for its own format, to save the others its time.
+    if files := _plink_files(name):
+        with needs_extra("eqtl"):
+            from factorindex.eqtl._inputs.genotypes.plink import Plink
+        return Plink(files, read_info)
+    is_prefix = not Path(name).is_file() or name.endswith(".sample")
+    path = Path(name.removesuffix(".sample") + ".bgen" if is_prefix else name)
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{name} is neither a VCF, BCF or BGEN file nor the prefix of a PLINK set "
+            "(.pgen or .bed)"
+        )
+    with path.open("rb") as file:
+        is_bgen = file.read(20)[16:] == b"bgen" or path.suffix == ".bgen"
+    if not is_bgen:
+        return Vcf(path, read_info)
+    with needs_extra("eqtl"):
+        from factorindex.eqtl._inputs.genotypes.bgen import Bgen
+    return Bgen(path, bgen_ref)
+
+
 def _plink_files(name: str) -> list[Path]:
-    is_file = Path(name).is_file()
-    for kinds in _PLINK_SETS:
-        named = [end for endings in kinds for end in endings if is_file and name.endswith(end)]
-        # A .bim or .fam beside a .bed names that set, not a .pgen of the same prefix.
-        if is_file and (not named or (kinds[0] == (".pgen",) and named[0] in (".bim", ".fam"))):
-            continue
-        prefix = name.removesuffix(named[0]) if is_file else name
-        found = [[Path(prefix + e) for e in ends if Path(prefix + e).is_file()] for ends in kinds]
-        if is_file or found[0]:
-            for paths, endings in zip(found, kinds, strict=True):
-                if not paths:
-                    raise FileNotFoundError(f"the PLINK set {prefix} lacks {prefix}{endings[0]}")
-            return [paths[0] for paths in found]
-    return []
+    """The three files of a set. One that is named is the one read."""
+    ending = ""
+    if Path(name).is_file():
+        ending = next((end for ends in (*_PGEN, *_BED) for end in ends if name.endswith(end)), "")
+        if not ending:
+            return []
+    prefix = name.removesuffix(ending)
+    # A .bim or .fam beside a .bed names that set, not a .pgen of the same prefix.
+    kinds = [kind for kind in (_BED, _PGEN) if any(ending in ends for ends in kind)]
+    present = [kind for kind in kinds or (_PGEN, _BED) if Path(prefix + kind[0][0]).is_file()]
+    files = []
+    for ends in next(iter(present or kinds), ()):
+        choices = [Path(prefix + end) for end in ([ending] if ending in ends else ends)]
+        if not (found := [path for path in choices if path.is_file()]):
+            raise FileNotFoundError(f"the PLINK set {prefix} lacks {choices[0]}")
+        files.append(found[0])
+    return files

@@ -15,7 +15,9 @@ from factorindex.eqtl._inputs.genotypes.base import (
     Genotypes,
     Region,
     check_dosages,
+    spans_of,
 )
+from factorindex.eqtl._inputs.samples import Roster
 
 _DESCRIBING = ["chrom", "pos", "variant_id", "ref", "alt", "info"]
 
@@ -55,22 +57,26 @@ class Frame(Genotypes):
         variants = variants[_DESCRIBING].assign(
             chrom=[names[name] for name in variants["chrom"]],
             pos=pos.astype(np.int64),
+            first_alt=labels["alt"],
             field="data frame",
             **labels,
         )
         self._variants, self._frame = variants.reset_index(drop=True), frame
-        self.samples, self.total = [str(name) for name in frame.columns], len(frame)
+        self.samples, self.total = Roster(map(str, frame.columns)), len(frame)
 
     def identity(self) -> Sequence[bytes]:
         hashes = [pd.util.hash_pandas_object(x, index=False) for x in (self._variants, self._frame)]
         return [hashlib.sha256(rows.to_numpy().tobytes()).digest() for rows in hashes]
 
-    def stream(self, columns: Integers) -> Iterator[Block]:
+    def _spans(self) -> list[Region]:
+        return spans_of(self._variants)
+
+    def _stream(self, columns: Integers) -> Iterator[Block]:
         size = max(BLOCK_CELLS // len(columns), 1)
         for first in range(0, len(self._frame), size):
             yield self._block(slice(first, first + size), columns)
 
-    def read(self, region: Region, columns: Integers) -> Block:
+    def _read(self, region: Region, columns: Integers) -> Block:
         return self._block(region.holds(self._variants), columns)
 
     def _block(self, rows: Flags | slice, columns: Integers) -> Block:

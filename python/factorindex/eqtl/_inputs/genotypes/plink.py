@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +10,75 @@ import numpy as np
 import pandas as pd
 import pgenlib
 
+from factorindex import _core
 from factorindex._base.types import Integers
-from factorindex.eqtl._inputs.genotypes.base import BLOCK_CELLS, Block, Dosages, Genotypes, Region
+from factorindex.eqtl._inputs.genotypes.base import (
+    BLOCK_CELLS,
+    COMMON,
+    Block,
+    Dosages,
+    Genotypes,
+    Region,
+    Spacing,
+)
 from factorindex.eqtl._inputs.genotypes.pvar import VariantFile, read_samples
 
-_HUMAN_CODES = {"23": "X", "24": "Y", "25": "X", "26": "MT"}
 # A .pgen holds a dosage to the nearest 1/16384.
 _ROUNDING = 0.5 / 16384 + 3e-7
 _CACHED_CELLS = 2**16
 
 
 class Plink(Genotypes):
-    def __init__(
-        self, files: Sequence[Path], read_info: bool, chromosomes: Collection[str] = ()
-    ) -> None:
-        """`files` hold genotypes, variants and samples; the genes lie on `chromosomes`."""
+    def __init__(self, files: Sequence[Path], read_info: bool) -> None:
+        """`files` hold the genotypes, the variants and the samples."""
         self.source, self._files = str(files[0]), [file.absolute() for file in files]
         self._variants = VariantFile(files[1], read_info)
         self.samples = read_samples(files[2])
         self.total = self._variants.n_alleles()
-        # PLINK 1 numbers the human sex chromosomes; other species use those numbers themselves.
-        own = {span.chrom for piece in self._variants.pieces for span in piece.spans}
-        is_human = "X" not in own and not set(_HUMAN_CODES).intersection(chromosomes)
-        self._codes = _HUMAN_CODES if is_human and own.intersection(_HUMAN_CODES) else {}
         with self._open(np.arange(1)) as reader:
             reader.read_dosages(self._variants.n_rows - 1, np.empty(1, np.float32))
 
     def identity(self) -> Sequence[Path]:
         return self._files
 
-    def stream(self, columns: Integers) -> Iterator[Block]:
-        size = max(BLOCK_CELLS // len(columns), 1)
+    def spaced(self, columns: Integers, spacing: Spacing) -> Iterator[Block]:
         with self._open(columns) as reader:
             for variants in self._variants.read(self._variants.pieces):
-                for first in range(0, len(variants), size):
-                    part = self._renamed(variants.iloc[first : first + size])
-                    yield _block(reader, part, columns)
+                pos = variants["pos"].to_numpy()
+                keys = [pd.factorize(variants["chrom"])[0], pos // spacing.width]
+                intervals = pd.Series(pos).groupby(keys)
+                ranks, own = intervals.rank("dense").to_numpy(), intervals.ngroup().to_numpy()
+                is_left, most = np.ones(len(pos), bool), 2
+                # Each round reads further into the intervals that have shown no common variant.
+                while len(rows := np.flatnonzero(is_left & (ranks <= most))):
+                    is_left[rows], most = False, 4 * most
+                    for part in _parts(rows, columns):
+                        block = _block(reader, variants.iloc[part], columns)
+                        is_common = _core.are_common(block.dosages, COMMON)
+                        is_left &= ~np.isin(own, own[part[is_common]])
+                        yield block.take(is_common)
 
-    def read(self, region: Region, columns: Integers) -> Block:
-        def overlaps(span: Region) -> bool:
-            chrom = self._codes.get(span.chrom, span.chrom)
-            return chrom == region.chrom and span.start <= region.end and span.end >= region.start
+    def _chromosomes(self) -> set[str]:
+        return super()._chromosomes() | set(
+            map(str, range(1, self._variants.declared_autosomes + 1))
+        )
 
-        pieces = [piece for piece in self._variants.pieces if any(map(overlaps, piece.spans))]
+    def _spans(self) -> Iterator[Region]:
+        return (span for piece in self._variants.pieces for span in piece.spans)
+
+    def _stream(self, columns: Integers) -> Iterator[Block]:
+        with self._open(columns) as reader:
+            for variants in self._variants.read(self._variants.pieces):
+                for part in _parts(np.arange(len(variants)), columns):
+                    yield _block(reader, variants.iloc[part], columns)
+
+    def _read(self, region: Region, columns: Integers) -> Block:
+        pieces = [x for x in self._variants.pieces if any(map(region.overlaps, x.spans))]
         if not pieces:
             return Block.join([], len(columns))
-        variants = self._renamed(pd.concat(self._variants.read(pieces)))
+        variants = pd.concat(self._variants.read(pieces))
         with self._open(columns) as reader:
             return _block(reader, variants[region.holds(variants)], columns)
-
-    def _renamed(self, variants: pd.DataFrame) -> pd.DataFrame:
-        return variants.replace({"chrom": self._codes}) if self._codes else variants
 
     @contextlib.contextmanager
     def _open(self, columns: Integers) -> Iterator[Any]:
@@ -81,6 +99,11 @@ class Plink(Genotypes):
                 f"{len(self.samples):,} samples of {self._files[2].name}; write the three files "
                 f"again with PLINK ({str(cause).strip()})"
             ) from None
+
+
+def _parts(rows: Integers, columns: Integers) -> Iterator[Integers]:
+    size = max(BLOCK_CELLS // len(columns), 1)
+    return (rows[first : first + size] for first in range(0, len(rows), size))
 
 
 def _block(reader: Any, variants: pd.DataFrame, columns: Integers) -> Block:

@@ -1,6 +1,9 @@
 """PLINK's text files: samples (.psam, .fam) and variants (.pvar, .bim)."""
 
+import contextlib
 import io
+import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +16,9 @@ import pyarrow.csv
 
 from factorindex._base.types import Integers
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
-from factorindex.eqtl._inputs.genotypes.base import INFO_KEYS, Region
+from factorindex.eqtl._inputs.genotypes.base import INFO_KEYS, Region, plain_chromosomes
+from factorindex.eqtl._inputs.samples import Roster
+from factorindex.eqtl._inputs.text import read_lines
 
 _PIECE_BYTES = 2**20
 _HEADERLESS = {
@@ -23,21 +28,19 @@ _HEADERLESS = {
 _NEEDED = ["CHROM", "POS", "ID", "REF", "ALT"]
 
 
-def read_samples(path: Path) -> list[str]:
-    """The IIDs."""
-    try:
-        rows = [line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    column = 1
+def read_samples(path: Path) -> Roster:
+    rows = [line.text.split() for line in read_lines(path)]
+    header = ["FID", "IID"]
     while rows and rows[0][0].startswith("#"):
-        header = [name.lstrip("#").upper() for name in rows.pop(0)]
-        column = header.index("IID") if "IID" in header else column
+        words = [name.lstrip("#").upper() for name in rows.pop(0)]
+        header = words if "IID" in words else header
+    column = header.index("IID")
     if not rows or any(len(row) <= column for row in rows):
         raise ValueError(
             f"{path} needs a line for each sample, with its IID in column {column + 1}"
         )
-    return [row[column] for row in rows]
+    families = [row[0] for row in rows] if header[0] == "FID" else None
+    return Roster([row[column] for row in rows], families)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class VariantFile:
         self.source, self.path = str(path), path.absolute()
         self.pieces: list[Piece] = []
         self.n_rows = 0
+        #: PLINK 2 records their number for a species other than ours.
+        self.declared_autosomes = 0
         self._extra_alleles: list[tuple[Integers, Integers]] = []
         try:
             with io.BufferedReader(pa.input_stream(self.path, compression="detect")) as file:
@@ -76,10 +81,12 @@ class VariantFile:
         while line := file.readline():
             words = line.decode("utf-8-sig", "replace").upper().split()
             if words and not words[0].startswith("#"):
-                columns = columns or _HEADERLESS.get(len(words))
+                columns = columns or _HEADERLESS.get(min(len(words), 6))
                 break
             if words and words[0] == "#CHROM":
-                columns = ["CHROM", *words[1:]]
+                columns = ["CHROM", *itertools.takewhile("FORMAT".__ne__, words[1:])]
+            if found := re.match(rb"##chrSet=<.*autosomePairCt=(\d{1,3})", line):
+                self.declared_autosomes = int(found[1])
             offset += len(line)
         if line and not set(_NEEDED) <= set(columns or []):
             raise ValueError(
@@ -90,25 +97,28 @@ class VariantFile:
         return offset, line
 
     def _parse(self, data: bytes, wanted: list[str]) -> pa.Table:
-        if b" " in data or b"\t\t" in data[:4096]:
-            splits = len(self._columns) - 1
-            data = b"\n".join(b"\t".join(x.strip().split(None, splits)) for x in data.splitlines())
-        types = {name: pa.float64() if name == "POS" else pa.string() for name in wanted}
+        # Spaces part the columns too, except within INFO.
+        if "INFO" in self._columns or not (b" " in data or b"\t\t" in data):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self._parse_tabs(data, wanted)
+        lines = (b"\t".join(line.split()[: len(self._columns)]) for line in data.splitlines())
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    column_names=self._columns, use_threads=False, block_size=len(data) + 1
-                ),
-                pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types, include_columns=wanted, null_values=[]
-                ),
-            )
-            # R writes the position 100000 as 1e+05.
-            return table.set_column(1, "POS", table["POS"].cast(pa.int64()))
+            return self._parse_tabs(b"\n".join(lines), wanted)
         except pa.ArrowInvalid as error:
             raise ValueError(f"{self.source} has a line that is no variant: {error}") from None
+
+    def _parse_tabs(self, data: bytes, wanted: list[str]) -> pa.Table:
+        types = {name: pa.float64() if name == "POS" else pa.string() for name in wanted}
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=self._columns, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+            pyarrow.csv.ConvertOptions(column_types=types, include_columns=wanted, null_values=[]),
+        )
+        # R writes the position 100000 as 1e+05.
+        return table.set_column(1, "POS", table["POS"].cast(pa.int64()))
 
     def _add_piece(self, offset: int, data: bytes) -> None:
         if data.isspace():
@@ -153,8 +163,6 @@ class VariantFile:
 
     def _variants(self, data: bytes, first_row: int) -> pd.DataFrame:
         table = self._parse(data, [*_NEEDED, "INFO"] if self._read_info else _NEEDED)
-        names = table["CHROM"].combine_chunks().dictionary_encode()
-        plain = pa.array([plain_chromosome(name) for name in names.dictionary.to_pylist()])
         alts = pc.split_pattern(table["ALT"].combine_chunks(), ",")
         rows = pc.list_parent_indices(alts).to_numpy()
         alleles = np.arange(len(rows)) - alts.offsets.to_numpy()[rows]
@@ -168,11 +176,12 @@ class VariantFile:
             ]
             info = np.where(np.isnan(info), pd.to_numeric(cells, errors="coerce"), info)
         columns = {
-            "chrom": plain.take(names.indices).take(rows),
+            "chrom": plain_chromosomes(table["CHROM"].combine_chunks()).take(rows),
             "pos": table["POS"].take(rows),
             "variant_id": table["ID"].take(rows),
             "ref": table["REF"].take(rows),
             "alt": alts.flatten(),
+            "first_alt": pc.list_element(alts, 0).take(rows),
             "info": info,
             "row": first_row + rows,
             "allele": alleles + 1,

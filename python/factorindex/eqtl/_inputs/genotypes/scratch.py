@@ -10,16 +10,16 @@ import pyarrow.feather
 from tqdm import tqdm
 
 from factorindex._base.types import Integers
-from factorindex.eqtl._inputs.genotypes.base import Block, Genotypes, Region
+from factorindex.eqtl._inputs.genotypes.base import Block, Genotypes, Region, Spacing
 
 
 class ScratchCopy(Genotypes):
-    """Reads `original` once, and keeps the variants in `regions` of the samples in `columns`."""
+    """Reads `original` once, and keeps the samples in `columns`: in `regions`, or everywhere."""
 
     def __init__(
         self,
         original: Genotypes,
-        regions: Sequence[Region],
+        regions: Sequence[Region] | None,
         columns: Integers,
         folder: Path,
         progress: bool | None,
@@ -32,9 +32,10 @@ class ScratchCopy(Genotypes):
         with tqdm(desc="Reading", unit=" variants", unit_scale=True, disable=hide) as bar:
             for block in original.stream(columns):
                 for chrom in block.variants["chrom"].unique():
-                    wanted = np.zeros(len(block), bool)
-                    for region in regions:
-                        if region.chrom == chrom:
+                    pos, wanted = block.variants["pos"].to_numpy(), np.zeros(len(block), bool)
+                    first, last = pos.min(), pos.max()
+                    for region in [Region(chrom, first, last)] if regions is None else regions:
+                        if region.overlaps(Region(chrom, first, last)):
                             wanted |= region.holds(block.variants)
                     if wanted.any():
                         self._write(block.take(wanted), folder.absolute())
@@ -53,13 +54,19 @@ class ScratchCopy(Genotypes):
     def identity(self) -> Sequence[Path | bytes]:
         return self._original.identity()
 
-    def stream(self, columns: Integers) -> Iterator[Block]:
+    def spaced(self, columns: Integers, spacing: Spacing) -> Iterator[Block]:
+        return self._original.spaced(columns, spacing)
+
+    def _spans(self) -> Iterator[Region]:
+        return (span for span, _ in self._files)
+
+    def _stream(self, columns: Integers) -> Iterator[Block]:
         return self._original.stream(columns)
 
-    def read(self, region: Region, columns: Integers) -> Block:
+    def _read(self, region: Region, columns: Integers) -> Block:
         blocks = []
         for span, path in self._files:
-            if span.chrom == region.chrom and span.start <= region.end and span.end >= region.start:
+            if region.overlaps(span):
                 table = pyarrow.feather.read_table(path)
                 variants: pd.DataFrame = table.drop_columns("dosages").to_pandas()
                 dosages = table["dosages"].combine_chunks().flatten().to_numpy()

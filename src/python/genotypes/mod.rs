@@ -1,11 +1,13 @@
 //! Genotypes, for Python.
 
-use ndarray::Array1;
+mod vcf;
+
+use ndarray::{Array1, ArrayView1};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::run::run;
-use crate::scan::dosages::{self, Summary};
+use crate::scan::dosages::{self, Common, Summary};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -44,7 +46,36 @@ pub fn summarize_dosages<'py>(
     })
 }
 
+#[derive(FromPyObject)]
+struct CommonArgs {
+    maf: f64,
+    call_rate: f64,
+    range: f64,
+}
+
+impl From<CommonArgs> for Common {
+    fn from(CommonArgs { maf, call_rate, range }: CommonArgs) -> Self {
+        Self { maf, call_rate, range }
+    }
+}
+
+#[pyfunction]
+fn are_common<'py>(
+    py: Python<'py>,
+    dosages: PyReadonlyArray2<'py, f32>,
+    common: CommonArgs,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let (dosages, common) = (dosages.as_array(), Common::from(common));
+    let flags = run(py, 1, |_| {
+        let rows = dosages.as_standard_layout();
+        let holds = |row: ArrayView1<f32>| common.holds(row.as_slice().expect("row-major"));
+        Ok(Array1::from_iter(rows.rows().into_iter().map(holds)))
+    })?;
+    Ok(flags.into_pyarray(py))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(summarize_dosages, module)?)?;
-    Ok(())
+    module.add_function(wrap_pyfunction!(are_common, module)?)?;
+    module.add_class::<vcf::VcfFile>()
 }
