@@ -4,15 +4,17 @@ import contextlib
 import json
 import shutil
 import tempfile
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.feather
 
 from factorindex._base.files import whole_files
+from factorindex._base.messages import log
+from factorindex.eqtl._run.lock import locked
 from factorindex.eqtl._run.tasks import Part, Task
 
 
@@ -44,35 +46,67 @@ class MemoryStore(Store):
         return task.name in self._parts
 
     def save(self, task: Task, part: Part) -> None:
-        self._parts[task.name] = part
+        self._parts[task.name] = part.in_memory()
 
     def counts(self, tasks: Iterable[Task]) -> Counter[str]:
         return sum((self._parts[task.name].counts for task in tasks), Counter())
 
     def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]:
-        return (self._parts[task.name].tables[table] for task in tasks)
+        return (piece for task in tasks for piece in self._parts[task.name].pieces(table))
 
 
 class DiskStore(Store):
+    """A task has a file for each table, and a record of their checksums and of its counts."""
+
     def has(self, task: Task) -> bool:
-        return self._path(task, "json").exists()
+        if not (path := self._path(task, "json")).exists():
+            return False
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            checksums = json.loads(path.read_text())["checksums"]
+            if all(_checksum(self._path(task, x)) == checksums[x] for x in checksums):
+                return True
+        log.warning(f"The saved part {path.with_suffix('')} is damaged, and is done again")
+        return False
 
     def save(self, task: Task, part: Part) -> None:
         with whole_files([self._path(task, x) for x in ["json", *part.tables]]) as (first, *drafts):
-            first.write_text(json.dumps(part.counts))
-            for draft, table in zip(drafts, part.tables.values(), strict=True):
-                pyarrow.feather.write_feather(table, draft, compression="lz4")
+            checksums = {}
+            for draft, table in zip(drafts, part.tables, strict=True):
+                _write_pieces(draft, part.pieces(table))
+                checksums[table] = _checksum(draft)
+            first.write_text(json.dumps({"counts": part.counts, "checksums": checksums}))
 
     def counts(self, tasks: Iterable[Task]) -> Counter[str]:
-        saved = (json.loads(self._path(task, "json").read_text()) for task in tasks)
+        saved = (json.loads(self._path(task, "json").read_text())["counts"] for task in tasks)
         return sum(map(Counter, saved), Counter())
 
     def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]:
-        for task in tasks:
-            yield pyarrow.feather.read_table(self._path(task, table), memory_map=False)
+        for path in (self._path(task, table) for task in tasks):
+            with pa.OSFile(str(path)) as file:
+                for batch in pa.ipc.open_stream(file) if file.size() else ():
+                    yield pa.Table.from_batches([batch])
 
     def _path(self, task: Task, ending: str) -> Path:
         return self.folder / f"{task.name}.{ending}"
+
+
+def _write_pieces(path: Path, pieces: Iterable[pa.Table]) -> None:
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with contextlib.ExitStack() as stack:
+        writer = None
+        for piece in pieces:
+            if writer is None:
+                file = stack.enter_context(path.open("wb"))
+                writer = stack.enter_context(pa.ipc.new_stream(file, piece.schema, options=options))
+            writer.write_table(piece.combine_chunks())
+
+
+def _checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while data := file.read(2**20):
+            total = zlib.crc32(data, total)
+    return total
 
 
 @contextlib.contextmanager
@@ -83,15 +117,30 @@ def in_memory() -> Iterator[Store]:
 
 @contextlib.contextmanager
 def on_disk(prefix: str, identity: str) -> Iterator[Store]:
-    """The parts of one set of inputs and options. They stay only if there is a run to resume."""
+    """The parts of one set of inputs and options. They stay only if there is a run to resume.
+
+    No other run can use the prefix meanwhile.
+    """
     folder = Path(f"{prefix}.partial", identity[:16])
-    folder.mkdir(parents=True, exist_ok=True)
-    is_finished = False
-    try:
-        yield DiskStore(folder)
-        is_finished = True
-    finally:
-        if is_finished or not any(folder.glob("*.json")):
+    with locked(prefix):
+        _clear(folder.parent)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            yield DiskStore(folder)
             shutil.rmtree(folder)
-            with contextlib.suppress(OSError):
-                folder.parent.rmdir()
+        finally:
+            _clear(folder.parent)
+
+
+def _clear(partial: Path) -> None:
+    """Remove the drafts and scratch files that runs have left, and then any empty folder."""
+    for folder in partial.glob("[0-9a-f]" * 16):
+        for path in folder.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.suffix == ".draft":
+                path.unlink()
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+    with contextlib.suppress(OSError):
+        partial.rmdir()

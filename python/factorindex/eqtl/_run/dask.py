@@ -1,6 +1,7 @@
 """Runs tasks on a Dask cluster."""
 
 import itertools
+import warnings
 from collections.abc import Generator, Sequence
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from factorindex._base.extras import needs_extra
 from factorindex._base.messages import log
-from factorindex._core import __version__
+from factorindex.eqtl._run.proof import Proof, check_versions
 from factorindex.eqtl._run.tasks import Job, Part
 
 with needs_extra("dask"):
@@ -25,15 +26,9 @@ def run_on_cluster(
 ) -> Generator[tuple[T, Part], None, None]:
     """Yield the tasks as they finish. Dask redoes those of a worker that dies."""
     dask: Any = distributed
-    try:
-        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError as error:
-        raise ConnectionError(
-            f"no Dask scheduler answers at {address}; start one with `dask scheduler` ({error})"
-        ) from None
-    with client:
-        workers = len(client.nthreads())
-        log.info(f"Dask workers at {address}: {workers or 'none yet; waiting for `dask worker`'}")
+    with _connect(address) as client:
+        proof = Proof.of(job)
+        _check_cluster(client, address, proof)
         # Unlike scattered data, the result of a task can be made again when its worker dies.
         shared = client.submit(_same, job, pure=False)
         waiting, running = iter(tasks), dask.as_completed(loop=client.loop)
@@ -41,7 +36,7 @@ def run_on_cluster(
 
         def submit(count: int) -> None:
             for task in itertools.islice(waiting, count):
-                future = client.submit(_call, shared, task, __version__, pure=False)
+                future = client.submit(_call, shared, task, proof, pure=False)
                 owners[future.key] = task
                 running.add(future)
 
@@ -59,17 +54,49 @@ def run_on_cluster(
             submit(1)
 
 
+def _connect(address: str) -> Any:
+    dask: Any = distributed
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=dask.versions.VersionMismatchWarning
+        ):
+            return dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(
+            f"no Dask scheduler answers at {address}; start one with `dask scheduler`, of the same "
+            f"version as here ({error})"
+        ) from None
+
+
+def _check_cluster(client: Any, address: str, proof: Proof) -> None:
+    """Dask reports the versions itself, since a machine with others may not even load a task."""
+    found = client.get_versions(packages=["factorindex"])
+    check_versions(found["scheduler"]["packages"], proof.versions, f"the scheduler at {address}")
+    if not found["workers"]:
+        log.info(f"No Dask workers at {address} yet; waiting for `dask worker`")
+        client.wait_for_workers(1)
+        found = client.get_versions(packages=["factorindex"])
+    for worker, own in found["workers"].items():
+        check_versions(own["packages"], proof.versions, f"the worker {worker}")
+    for worker, outcome in client.run(proof.check, on_error="return").items():
+        if isinstance(outcome, ImportError):
+            raise ValueError(
+                f"the worker {worker} lacks factorindex[dask] as it is here: {outcome}"
+            )
+        # One that has died meanwhile gives no answer, and gets no work.
+        if isinstance(outcome, ValueError):
+            raise ValueError(f"{outcome} ({worker})")
+    log.info(f"Dask workers at {address}: {len(found['workers'])}")
+
+
 def _same(job: Job[T]) -> Job[T]:
     return job
 
 
-def _call(job: Job[T], task: T, version: str) -> Part:
-    if version != __version__:
-        raise ValueError(
-            f"a worker has factorindex {__version__}, and the client {version}; "
-            "install the same version on both"
-        )
+def _call(job: Job[T], task: T, proof: Proof) -> Part:
+    # A worker may have joined since the start.
+    proof.check()
     # Tasks share the worker's process, so the limit is left in place for all of them.
     threadpool_limits(1, "blas")
-    (part,) = job.run([task])
+    (part,) = map(Part.in_memory, job.run([task]))
     return part

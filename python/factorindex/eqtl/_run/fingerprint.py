@@ -34,7 +34,10 @@ def _parts(value: object) -> Iterator[bytes | memoryview]:
     elif isinstance(value, bytes):
         yield value
     elif isinstance(value, Path):
-        yield from _contents(value)
+        yield file_digest(value)
+        # Pieces can miss a change to a large file, but its time does not.
+        if (status := value.stat()).st_size > _HASHED_BYTES:
+            yield str(status.st_mtime_ns).encode()
     elif hasattr(type(value), "identity"):
         yield from _parts(value.identity())  # type: ignore[attr-defined]
     elif isinstance(value, np.ndarray) and value.dtype != object:
@@ -55,14 +58,14 @@ def _parts(value: object) -> Iterator[bytes | memoryview]:
         raise TypeError(f"internal error in factorindex: no fingerprint for {type(value)}")
 
 
-def _contents(path: Path) -> Iterator[bytes]:
-    """Of a large file, this takes the size, the time and even pieces."""
+def file_digest(path: Path) -> bytes:
+    """Of a large file, this takes the size and even pieces."""
     with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        if status.st_size <= _HASHED_BYTES:
-            yield hashlib.file_digest(file, "sha256").digest()
-            return
-        yield f"{status.st_size} {status.st_mtime_ns}".encode()
+        size = os.fstat(file.fileno()).st_size
+        if size <= _HASHED_BYTES:
+            return hashlib.file_digest(file, "sha256").digest()
+        total = hashlib.sha256(str(size).encode())
         for piece in range(_HASHED_PIECES):
-            file.seek(piece * status.st_size // _HASHED_PIECES)
-            yield file.read(2**16)
+            file.seek(piece * size // _HASHED_PIECES)
+            total.update(file.read(2**16))
+        return total.digest()

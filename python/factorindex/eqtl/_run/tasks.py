@@ -1,7 +1,7 @@
 """What the runner asks of a job, and what it gets back."""
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -11,10 +11,22 @@ import pyarrow as pa
 
 @dataclass(frozen=True)
 class Part:
-    """A task's rows of each table, and its counts for the log."""
+    """A task's rows of each table, and its counts for the log.
 
-    tables: dict[str, pa.Table]
+    A table that may be large is given as pieces, which are made one at a time as they are saved.
+    They can be read only once, and only before the job is asked for its next part.
+    """
+
+    tables: Mapping[str, pa.Table | Iterable[pa.Table]]
     counts: Counter[str]
+
+    def pieces(self, table: str) -> Iterable[pa.Table]:
+        own = self.tables[table]
+        return [own] if isinstance(own, pa.Table) else own
+
+    def in_memory(self) -> "Part":
+        """With every piece made, so that it can be kept or sent."""
+        return Part({table: list(self.pieces(table)) for table in self.tables}, self.counts)
 
 
 class Task(Protocol):

@@ -47,7 +47,12 @@ class ScratchCopy(Genotypes):
         pos, path = block.variants["pos"], folder / f"{len(self._files)}.arrow"
         rows = pa.FixedSizeListArray.from_arrays(block.dosages.ravel(), block.dosages.shape[1])
         table = pa.Table.from_pandas(block.variants).append_column("dosages", rows)
-        pyarrow.feather.write_feather(table, path, compression="zstd", compression_level=1)
+        try:
+            with path.open("wb") as file:
+                pyarrow.feather.write_feather(table, file, compression="zstd", compression_level=1)
+        except OSError as error:
+            # A full disk names no file.
+            raise OSError(error.errno, error.strerror, str(path)) from None
         span = Region(block.variants["chrom"].iloc[0], int(pos.min()), int(pos.max()))
         self._files.append((span, path))
 
