@@ -14,6 +14,7 @@ from factorindex._base.messages import log
 from factorindex._core import __version__
 from factorindex.eqtl._commands.arguments import make_parser
 from factorindex.eqtl._commands.cis import write_cis
+from factorindex.eqtl._commands.log_file import LogFile
 from factorindex.eqtl._commands.merge import merge_chunks
 from factorindex.eqtl._commands.prepare import prepare, prepared_paths
 from factorindex.eqtl._commands.simulate import simulate_cohort
@@ -33,7 +34,7 @@ def run(arguments: Sequence[str]) -> int:
         started = time.perf_counter()
         try:
             if path := _log_path(command, given):
-                stack.enter_context(_logging_to(logging.FileHandler(path, encoding="utf-8")))
+                stack.enter_context(_logging_to(LogFile(path)))
                 log.info(f"factorindex {__version__}: {shlex.join(arguments)}")
             command(**given)
         except (ValueError, OSError) as error:

@@ -6,6 +6,7 @@ from factorindex._base.messages import log
 from factorindex.eqtl._outputs import accounts, registry, saved
 from factorindex.eqtl._outputs.files import table_path
 from factorindex.eqtl._run.chunks import check_same_run, finished_chunks
+from factorindex.eqtl._run.lock import locked
 
 
 def merge_chunks(prefix: str | os.PathLike[str]) -> None:
@@ -28,5 +29,6 @@ def merge_chunks(prefix: str | os.PathLike[str]) -> None:
         is_chunk=False,
     )
     tables = {table: pieces for table, pieces in tables.items() if scans[0].has(table.name)}
-    saved.write_scan(prefix, tables, scans[0].record | {"chunk": None})
+    with locked(prefix):
+        saved.write_scan(prefix, tables, scans[0].record | {"chunk": None})
     accounts.account_for_genes(outcome.genes, outcome.options.fdr)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from factorindex._base.files import whole_files
+from factorindex._base.files import clear_drafts, whole_files
 from factorindex._base.messages import log
 from factorindex.eqtl._options import Options
 from factorindex.eqtl._outputs import files, registry
@@ -33,9 +33,13 @@ def record_path(prefix: str) -> Path:
 def write_outputs(
     prefix: str, tables: Mapping[OutputTable, Pieces], record: dict[str, Any], path: Path
 ) -> None:
-    """Write the tables, of which the first appears last, and the record at `path`."""
+    """Write the tables, of which the first appears last, and the record at `path`.
+
+    The caller holds the lock on the prefix, so any draft of these files is that of a killed run.
+    """
     paths = [files.table_path(prefix, table) for table in tables]
     columns = {table.name: table.schema.names for table in tables}
+    clear_drafts([*paths, path])
     with whole_files([*paths, path]) as (*drafts, draft):
         draft.write_text(json.dumps(record | {"columns": columns}, indent=2) + "\n")
         for draft, (table, pieces) in zip(drafts, tables.items(), strict=True):
@@ -46,8 +50,11 @@ def write_outputs(
 def write_scan(prefix: str, tables: Mapping[OutputTable, Pieces], record: dict[str, Any]) -> None:
     write_outputs(prefix, tables, record, record_path(prefix))
     written = {table.name for table in tables}
-    for name, table in registry.all_tables().items():
-        if name not in written and (stale := files.table_path(prefix, table)).exists():
+    others = [table for name, table in registry.all_tables().items() if name not in written]
+    paths = [files.table_path(prefix, table) for table in others]
+    clear_drafts(paths)
+    for stale in paths:
+        if stale.exists():
             log.warning(f"{stale} is from an earlier run, and may not match these results")
 
 
