@@ -12,7 +12,8 @@ from factorindex.eqtl._inputs.genotypes.thinning import first_common
 
 _MARKERS = 500
 _MOST_LD = 0.3
-_LEVEL = 1e-3
+# A few variants cannot prove much, so a share of samples that could be the males needs little.
+_LEVEL, _LEVEL_FOR_MANY, _MANY = 1e-3, 0.25, 0.25
 
 
 def double_haploid(dosages: Dosages, rows: Flags) -> None:
@@ -42,7 +43,8 @@ def check_x_is_diploid(blocks: Iterable[Block], samples: Sequence[str], source: 
         f"{source} has DS alone on X, which does not say who is haploid, and {len(never):,} of "
         f"{len(samples):,} samples never pass a dosage of 1 ({names})"
     )
-    if special.bdtrc(len(never) - 1, len(samples), np.prod(1 - shares)) < _LEVEL:
+    level = _LEVEL_FOR_MANY if len(never) >= _MANY * len(samples) else _LEVEL
+    if special.bdtrc(len(never) - 1, len(samples), np.prod(1 - shares)) < level:
         raise ValueError(
             f"{text}, as males on a scale of 0 to 1 would. Keep GT beside DS, double the males' "
             "dosages, or import the file into PLINK 2 with each sample's sex"
