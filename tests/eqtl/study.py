@@ -9,6 +9,7 @@ import cyvcf2
 import numpy as np
 import pandas as pd
 import pgenlib
+from bgen import BgenWriter
 from scipy import stats
 
 from factorindex import eqtl
@@ -21,6 +22,8 @@ HEADER = """##fileformat=VCFv4.2
 ##INFO=<ID=R2,Number=1,Type=Float,Description="Imputation score">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
 ##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">
+##FORMAT=<ID=HDS,Number=2,Type=Float,Description="Dosage of each haplotype">
+##FORMAT=<ID=GP,Number=G,Type=Float,Description="Probability of each genotype">
 """
 
 
@@ -108,22 +111,36 @@ class Study:
         return self.save("calls.vcf", self.vcf_text(records))
 
     def write(self, kind, field="GT"):
-        """The genotypes as vcf, vcf.gz, bcf, indexed (a BCF), bed or pgen."""
+        """The genotypes as vcf, vcf.gz, bcf, indexed (a BCF), bed, pgen or bgen."""
+        if kind in ("bed", "pgen", "bgen"):
+            return getattr(self, f"_{kind}")()
         text = self.vcf_text(self.records(field))
         if kind in ("vcf", "vcf.gz"):
             return self.save(
                 f"calls.{kind}", text if kind == "vcf" else gzip.compress(text.encode())
             )
-        if kind in ("bcf", "indexed"):
-            path, source = self.folder / f"{kind}.bcf", cyvcf2.VCF(self.save("calls.vcf", text))
-            writer = cyvcf2.Writer(str(path), source, "wb")
-            for record in source:
-                writer.write_record(record)
-            writer.close()
-            if kind == "indexed":
-                _index_bcf(path)
-            return path
-        return self._bed() if kind == "bed" else self._pgen()
+        return self.bcf(text, kind)
+
+    def bcf(self, text, kind="bcf"):
+        """The text of a VCF, as htslib converts it."""
+        path, source = self.folder / f"{kind}.bcf", cyvcf2.VCF(self.save("calls.vcf", text))
+        writer = cyvcf2.Writer(str(path), source, "wb")
+        for record in source:
+            writer.write_record(record)
+        writer.close()
+        if kind == "indexed":
+            _index_bcf(path)
+        return path
+
+    def _bgen(self):
+        path = self.folder / "three.bgen"
+        with BgenWriter(path, len(self.samples), self.samples) as writer:
+            for (chrom, pos, name, *alleles), row in zip(
+                self.sites.to_numpy(), self.dosages, strict=True
+            ):
+                chances = (1 - np.abs(row[:, None] - np.arange(3))).clip(0)
+                writer.add_variant("", name, chrom, pos, alleles, chances, bit_depth=16)
+        return path
 
     def _bed(self):
         codes = np.select([self.dosages == x for x in (2, 1, 0)], [0, 2, 3], 1)

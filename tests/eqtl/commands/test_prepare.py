@@ -1,5 +1,7 @@
 """`prepare` against plain NumPy and pandas."""
 
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from eqtl.study import BED, Study
 from scipy import stats
 
 from factorindex import eqtl
-from factorindex.eqtl._analyses.normalization import quantile_normalize
+from factorindex.eqtl._analyses.normalization import quantile_normalize, tmm_factors
 from factorindex.eqtl._commands import cli
 
 
@@ -94,3 +96,106 @@ def test_what_cannot_be_prepared_is_named(tmp_path, capsys):
     assert cli.run(["prepare", str(study.write("bed")), str(own), str(tmp_path / "out")]) == 1
     assert "would be overwritten" in capsys.readouterr().err
     assert own.read_text() == study.bed_text()
+
+
+def read_counts(seed=0, n_genes=300, n=12, mean=2.0):
+    random = np.random.default_rng(seed)
+    means = random.lognormal(mean, 2, (n_genes, 1)) * random.lognormal(0, 0.5, (n_genes, n))
+    means[: n_genes // 10, ::2] *= 8
+    return random.poisson(means * random.uniform(0.5, 2, n)).astype(float)
+
+
+@pytest.mark.reference("Rscript", "edgeR")
+def test_tmm_factors_are_edgers(tmp_path):
+    twins = np.tile(read_counts(3, n=2), 2)
+    # Deep counts, tied counts, counts that are mostly zero, and samples that are copies.
+    tables = [read_counts(0, mean=5), read_counts(1, 3000, mean=0), read_counts(2, mean=-4), twins]
+    for k, counts in enumerate(tables):
+        np.savetxt(tmp_path / f"{k}.txt", counts, "%d")
+    code = """for (k in 0:3) {
+        factors <- edgeR::calcNormFactors(as.matrix(read.table(paste0(k, ".txt"))))
+        cat(sprintf("%.15g", factors), "\\n")
+    }"""
+    done = subprocess.run(["Rscript", "-e", code], cwd=tmp_path, capture_output=True, check=True)
+    for counts, line in zip(tables, done.stdout.splitlines(), strict=True):
+        np.testing.assert_allclose(tmm_factors(counts), np.array(line.split(), float), rtol=1e-9)
+
+
+def test_counts_get_tmm_over_all_genes_and_keep_their_scale(tmp_path):
+    study = raw_study(tmp_path, n=30)
+    study.expression = counts = read_counts(n_genes=80, n=30)
+    table = study.phenotypes()
+    study.expression = 1e6 * counts / counts.sum(axis=0)
+    per_million = study.expression / tmm_factors(counts)
+    kept = (counts >= 6).sum(axis=1) >= 10
+    assert 20 < kept.sum() < 70
+    scores = stats.norm.ppf(stats.rankdata(per_million[kept], axis=1) / 31)
+    for prepared in (
+        eqtl.prepare(study.genotypes(), table),
+        eqtl.prepare(study.genotypes(), study.phenotypes(), counts=table),
+    ):
+        np.testing.assert_allclose(prepared.tmm_factors, tmm_factors(counts))
+        np.testing.assert_allclose(prepared.abundance[study.samples], per_million[kept])
+        np.testing.assert_allclose(prepared.phenotypes[study.samples], scores, atol=1e-12)
+    for values, clue in [(study.expression, "a million"), (study.expression / 7.1, "are whole")]:
+        study.expression = values
+        with pytest.raises(ValueError, match=rf"counts looks like TPM or RPKM.*{clue}"):
+            eqtl.prepare(study.genotypes(), table, counts=study.phenotypes())
+
+
+GTF = """#!genome-build made up
+chr1\tx\tgene\t500\t900\t.\t-\t.\tgene_id "ENSG1.7"; gene_name "AA";
+chr1\tx\ttranscript\t1\t999\t.\t-\t.\tgene_id "ENSG1.7"; transcript_id "T1";
+chr1\tx\tgene\t600\t700\t.\t+\t.\tgene_id "ENSG2.1"; gene_name "BB";
+chrX\tx\tgene\t40\t80\t.\t+\t.\tgene_id "ENSG3.2"; gene_name "CC";
+chrY\tx\tgene\t40\t80\t.\t+\t.\tgene_id "ENSG3.2_PAR_Y"; gene_name "CC";
+"""
+GFF3 = """##gff-version 3
+chr1\tx\tgene\t500\t900\t.\t-\t.\tID=gene:ENSG1;Name=AA
+chr1\tx\tncRNA_gene\t600\t700\t.\t+\t.\tID=gene:ENSG2;Name=BB;gene_id=ENSG2
+chrX\tx\tgene\t40\t80\t.\t+\t.\tID=ENSG3;Name=CC
+"""
+EXONS = """chr1\tx\texon\t800\t900\t.\t-\t.\tgene_id "ENSG1";
+chr1\tx\texon\t500\t600\t.\t-\t.\tgene_id "ENSG1";
+chr1\tx\texon\t600\t700\t.\t+\t.\tgene_id "ENSG2";
+chrX\tx\texon\t40\t80\t.\t+\t.\tgene_id "ENSG3";
+"""
+
+
+@pytest.mark.parametrize(
+    ("layout", "ids", "annotation"),
+    [
+        ("gct", ["ENSG1.7", "ENSG2.9", "ENSG3.2"], GTF),
+        ("plain", ["ENSG1", "ENSG2", "ENSG3"], GTF),
+        ("r", ["AA", "BB", "CC"], GTF),
+        ("featureCounts", ["ENSG1.7", "ENSG2.1", "ENSG3.2"], GFF3),
+        ("frame", ["ENSG1", "ENSG2", "ENSG3"], EXONS),
+    ],
+)
+def test_genes_are_placed_at_their_start_sites(tmp_path, layout, ids, annotation, log):
+    study = Study(tmp_path, n=20)
+    frame = pd.DataFrame(np.exp(study.expression).round(3), [*ids, "unknown"], study.samples)
+
+    def text(label, **columns):
+        described = frame.assign(**columns)[[*columns, *study.samples]]
+        return described.to_csv(sep="\t", index_label=label)
+
+    texts = {
+        "gct": "#1.2\n4\t20\n" + text("Name", Description="a gene"),
+        "plain": text("geneid"),
+        "r": frame.to_csv(sep=" ", index_label=False),
+        "featureCounts": "# Program:featureCounts v2\n"
+        + text("Geneid", Chr="1;1", Start="5;9", End="7;11", Strand="+;+", Length=5),
+    }
+    source = frame if layout == "frame" else study.save("genes.txt", texts[layout])
+    with pytest.raises(ValueError, match=r"where its genes lie; give a GTF file with --annotation"):
+        eqtl.prepare(study.genotypes(), source)
+    path = study.save("genes.gtf", annotation)
+    prepared = eqtl.prepare(study.genotypes(), source, annotation=path)
+    placed = [["chr1", 599, 600, ids[1]], ["chr1", 899, 900, ids[0]], ["chrX", 39, 40, ids[2]]]
+    assert prepared.phenotypes[BED].to_numpy().tolist() == placed
+    np.testing.assert_equal(prepared.abundance[study.samples].to_numpy(), frame.iloc[[1, 0, 2]])
+    assert "1 genes dropped, not in" in log.text
+    if layout in ("gct", "plain", "r"):
+        with pytest.raises(ValueError, match=r"run `factorindex prepare` with --annotation"):
+            study.scan(None, source)

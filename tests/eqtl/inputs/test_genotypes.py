@@ -13,7 +13,7 @@ from eqtl.study import SITE, Study, assert_same, bgzf, pair, statistics
 from factorindex import eqtl
 from factorindex.eqtl._inputs.genotypes import pvar
 
-FORMATS = ["vcf", "vcf.gz", "bcf", "indexed", "bed", "pgen"]
+FORMATS = ["vcf", "vcf.gz", "bcf", "indexed", "bed", "pgen", "bgen"]
 EVERYTHING = {"nominal": True, "weights": True, "models": True}
 
 

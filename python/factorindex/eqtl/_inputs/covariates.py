@@ -96,7 +96,8 @@ def read_covariates(
 
 def plain_label(cell: str) -> str:
     """The spelling under which labels that look alike are one level."""
-    return " ".join(unicodedata.normalize("NFKC", cell).lower().split())
+    spaced = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
+    return spaced.strip(" .,;*'\"\0") or spaced
 
 
 def _at(cells: Sequence[str], places: Integers) -> list[str]:

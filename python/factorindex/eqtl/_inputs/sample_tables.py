@@ -150,6 +150,11 @@ def _down(source: str, rows: list[Row], width: int, genotyped: Roster) -> Sample
     ]
     columns = [each for each in columns if each.name or any(each.cells)]
     ids = _id_column(source, columns, known)
+    # A header that is one short stands over R's row names, unless it names the IDs first.
+    if header and not header[0] and ids is columns[0] and _ID_HEADING.fullmatch(_key(header[1])):
+        is_short = next(row for row in rows if row.line == top).width < width
+        if is_short and columns[1].cells != ids.cells:
+            raise misfit(source, body[0], width - 1)
     others = [each for each in columns if each is not ids and each.cells != ids.cells]
     if header:
         is_plink = ids.key == "iid"

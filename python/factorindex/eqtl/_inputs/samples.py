@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from factorindex._base.types import Integers
 
 _FILE_NAME = re.compile(r"(?:.*/)?(.+?)(?:[._](?:aligned\..*|sorted|bam|cram|junc))+")
 _NO_FAMILY = re.compile(r"0_(.+)|(.+)_\2")
+_MOST_WORDS = 12
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _FROM_A_SPREADSHEET = re.compile(
     rf"\d+[-. ]{_MONTH}([-. ]\d+)?|{_MONTH}[-. ]\d+|\d\d?([/.])\d\d?\4\d{{4}}"
@@ -84,10 +87,10 @@ class Roster(list[str]):
                     f"{source} has the sample {name!r}, and {own_source} has it in two families; "
                     "write it as FID_IID"
                 )
-            if _loose(name) in left:
+            if own := next((left[part] for part in _parts(name) if part in left), None):
                 raise ValueError(
                     f"{source} has the sample {name!r} where {own_source} has "
-                    f"{left[_loose(name)]!r}. IDs are matched as text, so spell them alike "
+                    f"{own!r}. IDs are matched as text, so spell them alike "
                     "(in R, read with check.names = FALSE; in a spreadsheet, keep IDs as text), "
                     "or remove one if they are different samples"
                 )
@@ -112,7 +115,7 @@ def _unique(keys: Iterable[str]) -> dict[str, int]:
 
 def _stem(name: str) -> str:
     """Without the endings of a file of reads, or a family ID that says nothing."""
-    name = name.lower()
+    name = unicodedata.normalize("NFC", name).lower()
     if found := _FILE_NAME.fullmatch(name) or _NO_FAMILY.fullmatch(name):
         return found[found.lastindex or 0]
     return name
@@ -120,6 +123,16 @@ def _stem(name: str) -> str:
 
 def _without_family(name: str) -> str:
     return name.partition("_")[2] or name
+
+
+def _parts(name: str) -> Iterator[str]:
+    """The loose ID, and then the runs of its words that could be IDs with something added."""
+    yield _loose(name)
+    words = _loose(re.sub(r"\x1b\[[\d;]*m", "", name)).split(".")[:_MOST_WORDS]
+    for first, end in itertools.combinations(range(len(words) + 1), 2):
+        part = ".".join(words[first:end])
+        if re.search(r"[^\W\d].*\d|\d.*[^\W\d]", part):
+            yield part
 
 
 def _loose(name: str) -> str:

@@ -95,6 +95,8 @@ def split(lines: Sequence[Line], separator: str) -> pa.ListArray:
 def plain_cells(cells: pa.Array) -> pa.Array:
     """Without the characters that nobody can see or tell from a space."""
     visible = pc.replace_substring_regex(cells, r"\p{Cf}", "")
+    # macOS stores an accent apart from its letter.
+    visible = pc.utf8_normalize(visible, "NFC")
     return pc.ascii_trim_whitespace(pc.replace_substring_regex(visible, r"\p{Z}", " "))
 
 

@@ -38,7 +38,8 @@ def read_weights(source: Source) -> pd.DataFrame:
     weights = numbers.parse(lambda row: row + 2, [str(cell) for cell in data["weight"]])[0]
     numbers.check_commas()
     pos = np.array([position(str(cell)) for cell in data["pos"]], np.int64)
-    for key, is_valid in [("pos", pos >= 0), ("weight", np.isfinite(weights))]:
+    checks = {key: (data[key].notna() & (data[key] != "")).to_numpy() for key in _COLUMNS[:2]}
+    for key, is_valid in (checks | {"pos": pos >= 0, "weight": np.isfinite(weights)}).items():
         for row in np.flatnonzero(~is_valid):
             raise ValueError(
                 f"{name}: {data[key].iloc[row]!r} in row {row + 1} is no {key}; mend or drop it"

@@ -200,16 +200,7 @@ def _samples(path: Path, embedded: list[str] | None, count: int) -> Roster:
         if embedded is None:
             raise ValueError(f"{path} holds no sample IDs; put its .sample file at {listing}")
         return Roster(embedded)
-    header, *rows = [line.text.split() for line in read_lines(listing)] or [[]]
-    # The second line gives the columns' types.
-    rows = rows[1:] if rows and rows[0][0] == "0" and len(rows) != count else rows
-    column = int(len(header) > 1 and header[1].lower() in ("id_2", "id2", "iid"))
-    if len(rows) != count or any(len(row) <= column for row in rows):
-        raise ValueError(
-            f"{listing} needs two lines of header, and then a line with the ID of each of the "
-            f"{count:,} samples of {path.name}; it has {len(rows):,}"
-        )
-    samples = Roster([row[column] for row in rows], [row[0] for row in rows] if column else None)
+    samples = read_sample_file(listing, count)
     places = samples.find(embedded or [], str(path), listing.name)
     if len(moved := np.flatnonzero((places >= 0) & (places != np.arange(len(places))))):
         raise ValueError(
@@ -217,3 +208,16 @@ def _samples(path: Path, embedded: list[str] | None, count: int) -> Roster:
             "in different places; remove the .sample file if it is another file's"
         )
     return samples
+
+
+def read_sample_file(path: Path, count: int) -> Roster:
+    header, *rows = [line.text.split() for line in read_lines(path)] or [[]]
+    # The second line gives the columns' types.
+    rows = rows[1:] if rows and rows[0][0] == "0" and len(rows) != count else rows
+    column = int(len(header) > 1 and header[1].lower() in ("id_2", "id2", "iid"))
+    if len(rows) != count or any(len(row) <= column for row in rows):
+        raise ValueError(
+            f"{path} needs two lines of header, and then a line with the ID of each of the "
+            f"{count:,} samples; it has {len(rows):,}"
+        )
+    return Roster([row[column] for row in rows], [row[0] for row in rows] if column else None)
