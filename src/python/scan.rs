@@ -1,16 +1,21 @@
 //! The loops of a cis-eQTL scan, for Python.
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::run::run;
 use crate::numeric::error::{Error, Result};
-use crate::scan::adjust::{Basis, rank_scores};
-use crate::scan::gene;
-use crate::scan::region::{Gene, Region, Settings};
+use crate::scan::adjust::Basis;
+use crate::scan::draws::{self, Directions, Window};
+use crate::scan::evidence::evidence;
+use crate::scan::families::{self, Blocks};
+use crate::scan::products::{Rows, products};
+use crate::scan::ranks::rank_scores;
+use crate::scan::ties;
 use crate::scan::weights::{self, Model, Training};
 
+type Dosages<'py> = PyReadonlyArray2<'py, f32>;
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -38,76 +43,130 @@ pub fn score_rows<'py>(
 }
 
 #[derive(FromPyObject)]
-pub struct VariantsRecord<'py> {
-    dosages: PyReadonlyArray2<'py, f32>,
+pub enum RowsArg<'py> {
+    Single(Dosages<'py>),
+    Double(PyReadonlyArray2<'py, f64>),
+}
+
+impl RowsArg<'_> {
+    fn view(&self) -> Result<Rows<'_>> {
+        Ok(match self {
+            Self::Single(rows) => Rows::Single(row_major(rows.as_array())?),
+            Self::Double(rows) => Rows::Double(row_major(rows.as_array())?),
+        })
+    }
+}
+
+#[pyfunction]
+pub fn row_products<'py>(
+    py: Python<'py>,
+    rows: RowsArg<'py>,
+    vectors: PyReadonlyArray2<'py, f64>,
+    squared: bool,
+    threads: usize,
+) -> PyResult<Matrix<'py>> {
+    let (rows, vectors) = (rows.view()?, vectors.as_array());
+    Ok(run(py, threads, |context| products(context, rows, &vectors, squared))?.into_pyarray(py))
+}
+
+#[derive(FromPyObject)]
+pub struct BlocksRecord<'py> {
+    members: PyReadonlyArray1<'py, usize>,
+    sizes: PyReadonlyArray1<'py, usize>,
+    matrices: Values<'py>,
+}
+
+#[pyfunction]
+pub fn multiply_blocks<'py>(
+    py: Python<'py>,
+    rows: RowsArg<'py>,
     scales: Values<'py>,
-}
-
-#[derive(FromPyObject)]
-pub struct GeneRecord<'py> {
-    raw: Values<'py>,
-    response: Values<'py>,
-    windows: Vec<(usize, usize)>,
-    prior: Values<'py>,
-    seed: Option<u64>,
-}
-
-#[derive(FromPyObject)]
-pub struct SettingsRecord {
-    factors: usize,
-    factor_variants: usize,
-    permutations: usize,
+    blocks: BlocksRecord<'py>,
+    threads: usize,
+) -> PyResult<Matrix<'py>> {
+    let (rows, scales) = (rows.view()?, scales.as_slice()?);
+    let blocks = Blocks {
+        members: blocks.members.as_slice()?,
+        sizes: blocks.sizes.as_slice()?,
+        matrices: blocks.matrices.as_slice()?,
+    };
+    let out = run(py, threads, |context| families::multiply(context, rows, scales, &blocks))?;
+    Ok(out.into_pyarray(py))
 }
 
 #[derive(IntoPyObject)]
-pub enum Tested<'py> {
-    Done { correlations: Vector<'py>, length: f64, parts: Vector<'py>, pvalue: f64, spread: f64 },
-    Failed(String),
+pub struct EvidenceRecord<'py> {
+    factors: Vector<'py>,
+    offset: f64,
 }
 
-/// For each gene the fields of its `Outcome`, or the reason why it has none.
 #[pyfunction]
-pub fn test_genes<'py>(
+pub fn bayes_factors<'py>(
     py: Python<'py>,
-    variants: VariantsRecord<'py>,
-    basis: PyReadonlyArray2<'py, f64>,
-    score_table: Values<'py>,
-    genes: Vec<GeneRecord<'py>>,
-    settings: SettingsRecord,
+    correlations: Values<'py>,
+    dimension: f64,
+) -> PyResult<EvidenceRecord<'py>> {
+    let correlations = correlations.as_slice()?;
+    let found = run(py, 1, |_| Ok(evidence(correlations, dimension)))?;
+    Ok(EvidenceRecord { factors: found.factors.into_pyarray(py), offset: found.offset })
+}
+
+#[pyfunction]
+pub fn normal_equivalents<'py>(
+    py: Python<'py>,
+    dosages: Dosages<'py>,
+    correlations: Values<'py>,
+    response: Values<'py>,
+    dimension: f64,
+) -> PyResult<Vector<'py>> {
+    let dosages = row_major(dosages.as_array())?;
+    let (correlations, response) = (correlations.as_slice()?, response.as_slice()?);
+    let found =
+        run(py, 1, |_| Ok(ties::normal_equivalents(dosages, correlations, response, dimension)))?;
+    Ok(found.into_pyarray(py))
+}
+
+#[derive(FromPyObject)]
+pub struct DirectionsRecord<'py> {
+    bases: PyReadonlyArray2<'py, f64>,
+    pulled: PyReadonlyArray2<'py, f64>,
+    dimension: usize,
+}
+
+#[derive(FromPyObject)]
+pub struct WindowRecord<'py> {
+    first: usize,
+    prior: Values<'py>,
+}
+
+#[derive(IntoPyObject)]
+pub struct DrawsRecord<'py> {
+    statistics: Bound<'py, PyArray2<f32>>,
+    maxima: Bound<'py, PyArray2<f32>>,
+}
+
+#[pyfunction]
+pub fn null_draws<'py>(
+    py: Python<'py>,
+    dosages: Dosages<'py>,
+    positions: PyReadonlyArray1<'py, i64>,
+    directions: DirectionsRecord<'py>,
+    windows: Vec<WindowRecord<'py>>,
     threads: usize,
-) -> PyResult<Vec<Tested<'py>>> {
-    let basis = row_major(basis.as_array())?;
-    let region = Region {
-        dosages: row_major(variants.dosages.as_array())?,
-        scales: variants.scales.as_slice()?,
-        basis: Basis(basis),
-        leverage: basis.pow2().sum_axis(Axis(0)),
-        score_table: score_table.as_slice()?,
-    };
-    let genes = genes.iter().map(|gene| Gene {
-        raw: gene.raw.as_array(),
-        response: gene.response.as_array(),
-        windows: gene.windows.iter().map(|&(first, end)| first..end).collect(),
-        prior: gene.prior.as_array(),
-        seed: gene.seed,
-    });
-    let genes: Vec<Gene> = genes.collect();
-    let SettingsRecord { factors, factor_variants, permutations } = settings;
-    let settings = Settings { factors, factor_variants, permutations };
-    let outcomes =
-        run(py, threads, |context| gene::test_genes(context, &region, &genes, &settings))?;
-    let convert = |outcome: Result<gene::Outcome>| match outcome {
-        Ok(found) => Ok(Tested::Done {
-            correlations: found.correlations.into_pyarray(py),
-            length: found.length,
-            parts: found.parts.into_pyarray(py),
-            pvalue: found.pvalue,
-            spread: found.spread,
-        }),
-        Err(Error::Input(cause) | Error::Numerical(cause)) => Ok(Tested::Failed(cause)),
-        Err(error) => Err(error.into()),
-    };
-    outcomes.into_iter().map(convert).collect()
+) -> PyResult<DrawsRecord<'py>> {
+    let (dosages, positions) = (row_major(dosages.as_array())?, positions.as_slice()?);
+    let windows = windows.iter().map(|w| Ok(Window { first: w.first, prior: w.prior.as_slice()? }));
+    let windows = windows.collect::<PyResult<Vec<_>>>()?;
+    let (bases, pulled) = (directions.bases.as_array(), directions.pulled.as_array());
+    let dimension = directions.dimension;
+    let found = run(py, threads, |context| {
+        let directions = Directions::new(bases, pulled, dimension);
+        draws::draw(context, dosages, positions, &directions, &windows)
+    })?;
+    Ok(DrawsRecord {
+        statistics: found.statistics.into_pyarray(py),
+        maxima: found.maxima.into_pyarray(py),
+    })
 }
 
 /// `variants` are the dosages, scales and prior; `training` the samples, basis and response.
@@ -134,7 +193,12 @@ pub fn train_weights<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(score_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(test_genes, module)?)?;
+    module.add_function(wrap_pyfunction!(row_products, module)?)?;
+    module.add_function(wrap_pyfunction!(multiply_blocks, module)?)?;
+    module.add_function(wrap_pyfunction!(bayes_factors, module)?)?;
+    module.add_function(wrap_pyfunction!(normal_equivalents, module)?)?;
+    module.add_function(wrap_pyfunction!(null_draws, module)?)?;
+    module.add("NULL_BASES", draws::BASES)?;
     module.add_function(wrap_pyfunction!(train_weights, module)?)?;
     Ok(())
 }

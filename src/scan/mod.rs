@@ -5,11 +5,11 @@
 
 pub mod adjust;
 pub mod dosages;
-pub mod gene;
-mod nested;
-mod permutation;
-pub mod region;
-mod spread;
-mod tails;
+pub mod draws;
+pub mod evidence;
+pub mod families;
+pub mod products;
+pub mod ranks;
+pub mod ties;
 pub mod weights;
 mod window;

@@ -1,28 +1,35 @@
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from factorindex._base.types import Floats
+from factorindex._base.types import Floats, Integers
+
+NULL_BASES: int
+
+class _Evidence(TypedDict):
+    factors: Floats
+    offset: float
+
+class _Draws(TypedDict):
+    statistics: NDArray[np.float32]
+    maxima: NDArray[np.float32]
 
 def score_rows(values: Floats, table: Floats) -> Floats: ...
-
-class _Tested(TypedDict):
-    correlations: Floats
-    length: float
-    parts: Floats
-    pvalue: float
-    spread: float
-
-def test_genes(
-    variants: object,
-    basis: Floats,
-    score_table: Floats,
-    genes: Sequence[object],
-    settings: object,
+def row_products(rows: NDArray[Any], vectors: Floats, squared: bool, threads: int) -> Floats: ...
+def multiply_blocks(rows: NDArray[Any], scales: Floats, blocks: object, threads: int) -> Floats: ...
+def bayes_factors(correlations: Floats, dimension: float) -> _Evidence: ...
+def normal_equivalents(
+    dosages: NDArray[np.float32], correlations: Floats, response: Floats, dimension: float
+) -> Floats: ...
+def null_draws(
+    dosages: NDArray[np.float32],
+    positions: Integers,
+    directions: object,
+    windows: Sequence[object],
     threads: int,
-) -> list[_Tested | str]: ...
+) -> _Draws: ...
 def train_weights(
     variants: tuple[NDArray[np.float32], Floats, Floats],
     training: tuple[NDArray[np.uintp], Floats, Floats],

@@ -3,7 +3,7 @@
 import numbers
 from dataclasses import dataclass
 
-from factorindex._base.checks import check_count, check_flag
+from factorindex._base.checks import check_choice, check_count, check_flag
 
 MAX_WINDOW = 10**9
 
@@ -23,6 +23,9 @@ class Options:
         Which allele of a BGEN file is REF: first for UK Biobank, last for plink2's default.
     normalize : bool
         Whether each gene's expression is replaced by the normal scores of its ranks.
+    null_model : "auto" or "linear"
+        Whether relatives, ancestry, each sample's spread and hidden factors are learned from the
+        data, or the model is least squares.
     fdr : float
         A gene with a q-value up to this is an eGene.
     models : bool
@@ -30,7 +33,7 @@ class Options:
     nominal, weights : bool
         Whether to give the statistics of every variant, and weights that predict expression.
     seed : int
-        For the permutations of genes with many ties, and the folds of `weights`.
+        For the draws that calibrate the gene test, and the folds of `weights`.
     """
 
     window: int = 1_000_000
@@ -44,10 +47,12 @@ class Options:
     weights: bool = False
     seed: int = 0
     bgen_ref: str = "first"
+    null_model: str = "auto"
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in ("first", "last"):
             raise ValueError(f"bgen_ref must be 'first' or 'last', not {self.bgen_ref!r}")
+        check_choice(self.null_model, "null_model", ("auto", "linear"))
         # Plain types, so that equal options are written and compared alike.
         checked: dict[str, object] = {
             "window": check_count(self.window, "window", 0, MAX_WINDOW),

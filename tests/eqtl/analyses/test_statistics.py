@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from eqtl.study import Study, linked_genotypes
-from oracles.gene_test import parts
+from oracles.gene_test import gene_test
 from scipy import stats
 
 import factorindex as fi
 from factorindex.eqtl._analyses import index_model as models
+from factorindex.eqtl._analyses.null.prior import DistancePrior
 
 LEVELS = np.array([0.05, 0.01])
 
@@ -29,16 +30,20 @@ def assert_level(pvalues, least=0.6):
     assert rates[0] >= least * LEVELS[0], rates
 
 
-def test_the_parts_of_the_gene_test_match_plain_numpy(tmp_path):
-    study = Study(tmp_path, p=45, n_genes=2, spacing=6000)
-    study.expression[0] -= 1.5 * study.dosages[study.causal[0]]
-    genes = study.scan().genes
-    for k, gene in genes.iterrows():
+def test_the_gene_test_matches_plain_numpy(tmp_path):
+    study = Study(tmp_path, p=45, n_genes=6, spacing=6000)
+    study.expression[::2] -= [[1.6], [1.4], [1.2]] * study.dosages[study.causal[::2]]
+    for k, gene in study.scan().genes.iterrows():
         distance = np.abs(study.sites["pos"] - gene["phenotype_end"]).to_numpy()
-        *windows, single = parts(study.expression[k], study.dosages, distance, study.covariates.T)
-        found = gene[["pval_20kb", "pval_100kb", "pval_window"]].tolist()
-        assert found == pytest.approx(windows, rel=0.08, abs=3e-4)
-        assert gene["pval_variants"] == pytest.approx(single, rel=0.01)
+        prior = DistancePrior().weights("1", gene["phenotype_start"], distance)
+        inputs = (study.expression[k], study.dosages, prior / prior.sum(), study.covariates.T)
+        pvalue, posterior, smallest = gene_test(*inputs, draws=60_000)
+        # The draws give a tail to about a sixth of itself.
+        error = np.sqrt(pvalue * (1 - pvalue) / 1500) if pvalue > 0.02 else pvalue / 5 + 2e-5
+        assert gene["pval_gene"] == pytest.approx(pvalue, abs=3 * error)
+        assert gene["variant_id"] == f"rs{posterior.argmax()}"
+        threshold = stats.beta.ppf(0.05, gene["beta_shape1"], gene["beta_shape2"])
+        assert threshold == pytest.approx(np.quantile(smallest, 0.05), rel=0.4)
 
 
 @pytest.mark.parametrize("shape", ["normal", "skewed", "zeros", "binary"])

@@ -1,14 +1,15 @@
 """What an analysis of the tested genes is given, and what it gives back."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Integers
 from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.null.model import NullModel
+from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._analyses.variants import Variants
 from factorindex.eqtl._options import Options
 
@@ -35,21 +36,22 @@ class Findings:
 
 @dataclass(frozen=True)
 class TestedGenes:
-    """Neighbouring genes with expression in the same samples, and what they share."""
+    """Neighbouring genes, and what they share."""
 
     genes: list[Association]
     variants: Variants
-    basis: Floats
+    model: NullModel
     options: Options
     threads: int
 
+    @property
+    def families(self) -> Integers:
+        """A label for each sample. A fold must keep those of one label together."""
+        return self.model.families
+
     def each(self, analyse: Callable[[Association], Findings]) -> list[Findings]:
         """Analyse the genes side by side."""
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            return list(pool.map(analyse, self.genes))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return side_by_side(analyse, self.genes, self.threads)
 
     def may_be_egene(self, gene: Association) -> bool:
         """No q-value is below its p-value, so this finds every eGene before the rest are tested."""

@@ -1,5 +1,6 @@
 """The index model of one eGene, fitted in the window that holds its signal."""
 
+import functools
 import math
 from typing import Any
 
@@ -11,8 +12,11 @@ from factorindex._factors.design import design_on_basis
 from factorindex._fit.estimate import estimate
 from factorindex._fit.index_model import IndexModel
 from factorindex._fit.options import MIN_SAMPLES, FitOptions
+from factorindex._stats.adjustment import on_rows
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
+from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.transform import binary_unit
 from factorindex.eqtl._analyses.variants import Variants
 
 # A second index costs several fits, so it is sought only where the spread test hints at one.
@@ -26,24 +30,25 @@ def index_models(tested: TestedGenes) -> list[Findings]:
     def model_of(gene: Association) -> Findings:
         if not tested.may_be_egene(gene):
             return Findings()
-        row, effects = fit_model(gene, tested.variants, tested.basis, tested.options.window)
+        row, effects = fit_model(gene, tested.variants, tested.options.window)
         return Findings(row, {"effects": Listing(*effects)} if effects else {})
 
     return tested.each(model_of)
 
 
 def fit_model(
-    found: Association, variants: Variants, basis: Floats, window: int
+    found: Association, variants: Variants, window: int
 ) -> tuple[dict[str, Any], tuple[Integers, dict[str, Floats]] | None]:
     """The gene's columns about its model, and the variants of the model with their effects."""
     (start, end), choices = choose_window(found, variants, window)
     first, last = variants.between(start, end)
-    rows, owners, copies = _distinct(found, variants, first, last)
+    places = first + np.flatnonzero(found.scales[first - found.first : last - found.first])
+    rows, owners, copies = _distinct(found, variants, places)
     # A variant stands for all its copies, each at unit length, and they share its effect.
-    sizes = np.abs(variants.scales[rows]) * np.sqrt(copies)
+    sizes = found.scales[rows - found.first] * np.sqrt(copies)
     shares = (sizes / copies)[owners]
     try:
-        model = _fit((variants.dosages[rows] * sizes[:, None]).T, copies, found, basis)
+        model = _fit(variants.dosages[rows] * sizes[:, None], copies, found)
     except (ValueError, ArithmeticError) as error:
         return {"model": f"failed: {error}"}, None
 
@@ -56,35 +61,43 @@ def fit_model(
     }
     # The window was chosen by the same data, and no variant is surer than its gene.
     columns = {"pval": np.clip(choices * model.pvalues[owners], found.pvalue, 1)}
-    absent = np.full(last - first, np.nan)
+    absent = np.full(len(places), np.nan)
     for k, name in enumerate(["effect", "effect2"]):
         has_index = k < model.n_indices
         columns[name] = shares * model.effects[owners, k] if has_index else absent
         columns[f"{name}_se"] = shares * model.effects_se[owners, k] if has_index else absent
-    return row, (np.arange(first, last), columns)
+    return row, (places, columns)
 
 
 def _distinct(
-    found: Association, variants: Variants, first: int, last: int
+    found: Association, variants: Variants, places: Integers
 ) -> tuple[Integers, Integers, Integers]:
     """The variants without their exact copies, each variant's place among those, and the counts."""
     # Copies have the same correlation to the last bit, and other variants almost never do.
-    keys = found.correlations[first - found.first : last - found.first]
+    keys = found.correlations[places - found.first]
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    dosages, originals = variants.dosages[first:last], firsts[groups]
+    dosages, originals = variants.dosages[places], firsts[groups]
     is_copy = (dosages[originals] == dosages).all(axis=1)
-    originals = np.where(is_copy, originals, np.arange(last - first))
+    originals = np.where(is_copy, originals, np.arange(len(places)))
     rows, owners, copies = np.unique(originals, return_inverse=True, return_counts=True)
-    return first + rows, owners, copies
+    return places[rows], owners, copies
 
 
-def _fit(X: Floats, copies: Integers, found: Association, basis: Floats) -> IndexModel:
-    design = design_on_basis(X, basis[1:].T, MIN_SAMPLES)
-    cap = min(_MOST_FACTORS, factor_cap(len(X) - len(basis)))
+@functools.lru_cache(maxsize=16)
+def _covariates(space: Space) -> Floats:
+    """The fit implies a constant, so a whitened intercept is one more covariate."""
+    return on_rows(space.basis.T, space.present).basis
+
+
+def _fit(variants: Floats, copies: Integers, found: Association) -> IndexModel:
+    space, basis = found.space, _covariates(found.space)
+    X, y = space.whiten(variants).T[space.present], space.whiten(found.response)[space.present]
+    design = design_on_basis(X, basis, MIN_SAMPLES)
+    cap = min(_MOST_FACTORS, factor_cap(len(X) - 1 - basis.shape[1]))
     analysis = analyse(design, _VARIANCE_SHARE, 1, max_factors=cap)
     n_indices = None if found.spread_pvalue <= _SPREAD_HINT else 1
     options = FitOptions(n_indices=n_indices, max_indices=2)
-    return estimate(design, analysis, found.response, options, 1, counts=copies).model
+    return estimate(design, analysis, y / binary_unit(y), options, 1, counts=copies).model
 
 
 def choose_window(

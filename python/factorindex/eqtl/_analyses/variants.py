@@ -1,10 +1,14 @@
 """The variants that pass the filters, ready to be tested."""
 
+import functools
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from factorindex import _core
 from factorindex._base.types import Floats, Integers
@@ -34,15 +38,19 @@ class Variants:
     table: pd.DataFrame
     pos: Integers
     dosages: Dosages
-    #: One over the length of each variant without the covariates; negative if ALT is major.
+    #: One over the length of each variant under the null model, at a typical heritability.
     scales: Floats
+
+    @functools.cached_property
+    def counts(self) -> dict[str, NDArray[Any]]:
+        return {name: self.table[name].to_numpy() for name in ("af", "ma_samples", "ma_count")}
 
     def between(self, start: int, end: int) -> tuple[int, int]:
         return int(self.pos.searchsorted(start)), int(self.pos.searchsorted(end, "right"))
 
 
 def filter_variants(
-    block: Block, basis: Floats, options: Options, threads: int
+    block: Block, lengths_of: Callable[[Dosages, int], Floats], options: Options, threads: int
 ) -> tuple[Variants, Integers]:
     """The variants kept, and the place in `FILTER_RESULTS` of every variant of the block."""
     n = block.dosages.shape[1]
@@ -69,30 +77,24 @@ def filter_variants(
     if len(gaps):
         gapped = dosages[gaps]
         dosages[gaps] = np.where(np.isnan(gapped), 2 * af[rows[gaps], None], gapped)
-    lengths = adjusted_lengths(dosages, basis, threads)
+    lengths = lengths_of(dosages, threads)
     if not lengths.all():
         filtered[rows[lengths == 0]] = FILTER_RESULTS.index("explained by the covariates")
         rows, dosages, lengths = rows[lengths > 0], dosages[lengths > 0], lengths[lengths > 0]
 
-    # tensorQTL's counts of the minor allele, over the samples that were called.
+    table = block.variants.assign(**count_alleles(summary)).iloc[rows]
+    return Variants(table, table["pos"].to_numpy(), dosages, 1 / lengths), filtered
+
+
+def count_alleles(summary: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    """tensorQTL's frequency and counts of the minor allele, over the samples that were called."""
+    called = summary["called"]
+    with np.errstate(invalid="ignore"):
+        af = summary["sum"] / (2 * called)
     is_minor, alt_count = af <= 0.5, np.floor(summary["sum_with_alt"] + 1e-4)
-    table = block.variants.assign(
-        af=af,
-        ma_samples=np.where(is_minor, summary["with_alt"], summary["with_ref"]).astype(np.int32),
-        ma_count=np.where(is_minor, alt_count, 2 * called - alt_count).astype(np.int32),
-    ).iloc[rows]
-    scales = np.where(is_minor[rows], 1.0, -1.0) / lengths
-    return Variants(table, table["pos"].to_numpy(), dosages, scales), filtered
-
-
-def adjusted_lengths(dosages: Dosages, basis: Floats, threads: int) -> Floats:
-    """The length of each row once the covariates are removed, or 0 if nothing is left of it."""
-    if not len(dosages):
-        return np.zeros(0)
-    columns = np.ascontiguousarray(basis[1:].T)
-    measured = _core.measure_design(dosages.T, "genotypes", columns, False, threads)
-    spread, deviation = measured["spread"], measured["deviation"]
-    return np.where(deviation > 1e-4 * spread, deviation * np.sqrt(dosages.shape[1]), 0.0)
+    carriers = np.where(is_minor, summary["with_alt"], summary["with_ref"])
+    copies = np.where(is_minor, alt_count, 2 * called - alt_count)
+    return {"af": af, "ma_samples": carriers.astype(np.int32), "ma_count": copies.astype(np.int32)}
 
 
 def count_filtered(block: Block, filtered: Integers, counted_from: int) -> Counter[str]:

@@ -1,7 +1,7 @@
 """Linear weights that predict a gene's expression, and their cross-validated R²."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from factorindex._base.types import Flags, Floats, Integers
 from factorindex._stats.adjustment import Adjustment, coordinates, on_rows
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association
-from factorindex.eqtl._analyses.transform import inverse_normal
+from factorindex.eqtl._analyses.transform import binary_unit, inverse_normal
 from factorindex.eqtl._analyses.variants import Variants
 
 N_FOLDS = 5
@@ -36,10 +36,23 @@ class Fold:
 
 
 def prediction_weights(tested: TestedGenes) -> list[Findings]:
-    trainer = Trainer(tested.variants, tested.basis, tested.options.normalize, tested.options.seed)
+    options = tested.options
 
     def weights_of(gene: Association) -> Findings:
-        places, weights, cv_r2 = trainer.train(gene)
+        present, window = gene.space.present, slice(gene.first, gene.end)
+        dosages = gene.variants.dosages[window].compress(present, axis=1)
+        own = replace(
+            gene,
+            gene=gene.gene._replace(expression=gene.gene.expression[present]),
+            response=gene.response[present] / (unit := binary_unit(gene.response)),
+            first=0,
+            end=len(dosages),
+        )
+        variants = replace(gene.variants, dosages=dosages, scales=gene.scales)
+        basis = on_rows(gene.space.covariates, present).rows
+        trainer = Trainer(variants, basis, options.normalize, options.seed)
+        places, weights, cv_r2 = trainer.train(own)
+        places, weights = gene.first + places, weights * unit
         return Findings({"cv_r2": cv_r2}, {"weights": Listing(places, {"weight": weights})})
 
     return tested.each(weights_of)
@@ -67,7 +80,7 @@ class Trainer:
         # Only exact powers of two tell the response from the raw expression, if it is not ranked.
         raw, unit = found.gene.expression, 1.0
         if not self._normalize:
-            raw, unit = found.response, np.abs(raw).max() / np.abs(found.response).max()
+            raw, unit = found.response, 1.0
         error = baseline = 0.0
         for fold in self._folds:
             response = self._response(raw, fold)

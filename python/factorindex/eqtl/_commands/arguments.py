@@ -32,7 +32,8 @@ def make_parser() -> argparse.ArgumentParser:
     option("min_info", float, "SCORE", "least imputation score")
     option("bgen_ref", str, "WHICH", "the allele of a BGEN file that is REF: first or last")
     option("fdr", float, "RATE", "false discovery rate that defines an eGene")
-    option("seed", int, "N", "for permutations and folds")
+    option("seed", int, "N", "for the null draws and the folds")
+    _null_model(cis)
     for name, text in [
         ("normalize", "use expression as it is, not its normal scores"),
         ("models", "do not fit the index model to the eGenes"),
@@ -83,6 +84,13 @@ def _inputs(parser: argparse.ArgumentParser, expression: str, text: str) -> None
     parser.add_argument(
         "--threads", dest="n_threads", type=int, metavar="N", help="(default: every core)"
     )
+
+
+def _null_model(parser: argparse.ArgumentParser) -> None:
+    option = _option_adder(parser, Options)
+    option("null_model", str, "KIND", "auto learns it from the data; linear is least squares")
+    parser.add_argument("--kinship", metavar="FILE", help="a matrix from GCTA, plink2 or GEMMA")
+    parser.add_argument("--donors", metavar="FILE", help="sample and donor, to name the repeats")
 
 
 def _option_adder(

@@ -69,6 +69,11 @@ def map_cis(
     phenotype_pos : data frame, optional
         As for tensorQTL: chr and pos (or start and end), counted from 1, under the index of
         `phenotypes`, which then holds only the samples.
+    kinship : path, data frame or array, optional
+        A matrix from GCTA, plink2 or GEMMA, in place of the relatives and ancestry that are
+        learned. With no IDs, it is in the order of the genotypes.
+    donors : path, data frame or mapping, optional
+        Each sample's donor, or any other grouping.
     n_threads or threads : int, optional
         By default, as many as the process may use. Every count gives the same bits.
     scheduler : str, optional

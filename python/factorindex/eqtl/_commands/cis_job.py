@@ -5,17 +5,22 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from factorindex._base.messages import log
 from factorindex._base.types import Integers
+from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._commands.cis_batch import scan_batch
+from factorindex.eqtl._commands.null_model import learn_null_model, pilot_runs
+from factorindex.eqtl._inputs import maps
 from factorindex.eqtl._inputs.batches import Batch, make_batches, read_blocks
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import Cohort, match_samples
-from factorindex.eqtl._inputs.covariates import Covariates, read_covariates
-from factorindex.eqtl._inputs.genotypes import Genotypes, open_genotypes
+from factorindex.eqtl._inputs.covariates import read_covariates
+from factorindex.eqtl._inputs.genotypes import Genotypes, Region, open_genotypes
 from factorindex.eqtl._inputs.genotypes.scratch import ScratchCopy
+from factorindex.eqtl._inputs.kinship import GivenKinship, KinshipSource, read_kinship
 from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
 from factorindex.eqtl._options import Options
 from factorindex.eqtl._outputs import accounts, registry
@@ -30,8 +35,11 @@ class Inputs:
     """All that decides the results, as it was read. A run's fingerprint covers every field."""
 
     genotypes: Genotypes
+    #: In the order of the cohort, as is all that follows.
     phenotypes: Phenotypes
-    covariates: Covariates | None
+    cohort: Cohort
+    kinship: GivenKinship | None
+    donors: Integers | None
     options: Options
 
 
@@ -42,9 +50,16 @@ def read_inputs(
     *,
     variants: pd.DataFrame | None = None,
     phenotype_pos: pd.DataFrame | None = None,
+    kinship: KinshipSource | None = None,
+    donors: "maps.MapSource | None" = None,
     **options: Any,
 ) -> Inputs:
     settings = Options(**options)
+    if settings.null_model == "linear" and not (kinship is None and donors is None):
+        raise ValueError(
+            "the linear null model is least squares, and has no use for a kinship or donors; "
+            "leave out one or the other"
+        )
     genes = read_phenotypes(phenotypes, phenotype_pos)
     chromosomes = {plain_chromosome(name) for name in genes.genes["chr"].unique()}
     source = open_genotypes(
@@ -54,15 +69,37 @@ def read_inputs(
         chromosomes=chromosomes,
         bgen_ref=settings.bgen_ref,
     )
+    if donors is not None:
+        source = maps.by_sample(source, donors, genes.samples)
     table = None if covariates is None else read_covariates(covariates, source.samples)
-    return Inputs(source, genes, table, settings)
+    cohort = match_samples([(source.source, source.samples), (genes.source, genes.samples)], table)
+    return Inputs(
+        genotypes=source,
+        phenotypes=genes.keep(cohort),
+        cohort=cohort,
+        kinship=None if kinship is None else read_kinship(kinship, source.samples).of(cohort),
+        donors=None if donors is None else maps.read_donors(donors, cohort),
+        options=settings,
+    )
+
+
+def seekable(
+    inputs: Inputs, regions: Sequence[Region] | None, runner: Runner, store: Store
+) -> Genotypes:
+    """The genotypes or, if they can only be streamed, a copy of these regions or of all."""
+    genotypes = inputs.genotypes
+    if genotypes.is_seekable():
+        return genotypes
+    log.info(f"{genotypes.source} has no index as new as itself, so all of it is read first")
+    columns = inputs.cohort.places(genotypes.samples)
+    return ScratchCopy(genotypes, regions, columns, store.folder / "genotypes", runner.progress)
 
 
 @dataclass(frozen=True)
 class CisJob:
     genotypes: Genotypes
     columns: Integers
-    cohort: Cohort
+    model: NullModel
     options: Options
     threads: int
 
@@ -70,32 +107,24 @@ class CisJob:
         blocks = read_ahead(read_blocks(self.genotypes, tasks, self.columns), self.threads)
         with contextlib.closing(blocks):
             for batch, block in zip(tasks, blocks, strict=True):
-                yield scan_batch(batch, block, self.cohort, self.options, self.threads)
+                yield scan_batch(batch, block, self.model, self.options, self.threads)
 
 
 def run_scan(
     inputs: Inputs, chunk: tuple[int, int] | None, runner: Runner, store: Store
 ) -> tuple[dict[OutputTable, Pieces], dict[str, Any]]:
     """The finished tables, which are read from `store`, and what the run's record says of it."""
-    genotypes, genes, options = inputs.genotypes, inputs.phenotypes, inputs.options
-    samples = [(genotypes.source, genotypes.samples), (genes.source, genes.samples)]
-    cohort = match_samples(samples, inputs.covariates)
-    columns = cohort.places(genotypes.samples)
-    batches = make_batches(genes, cohort.places(genes.samples), options.window, chunk or (1, 1))
-
-    def make_job(left: list[Batch]) -> CisJob:
-        nonlocal genotypes
-        if not genotypes.is_seekable():
-            log.info(
-                f"{genotypes.source} has no index as new as itself, so all of it is read first"
-            )
-            regions = [batch.region for batch in left]
-            genotypes = ScratchCopy(
-                genotypes, regions, columns, store.folder / "genotypes", runner.progress
-            )
-        return CisJob(genotypes, columns, cohort, options, runner.task_threads)
-
-    runner.run(make_job, batches, store, "genes")
+    genes, cohort, options = inputs.phenotypes, inputs.cohort, inputs.options
+    columns = cohort.places(inputs.genotypes.samples)
+    batches = make_batches(genes, np.arange(len(columns)), options.window, chunk or (1, 1))
+    wanted = [*pilot_runs(genes, options.window), *(x for x in batches if not store.has(x))]
+    genotypes = seekable(inputs, [batch.region for batch in wanted], runner, store)
+    threads = runner.task_threads
+    model = learn_null_model(
+        genotypes, columns, cohort, genes, options, threads, inputs.kinship, inputs.donors
+    )
+    job = CisJob(genotypes, columns, model, options, threads)
+    runner.run(lambda _: job, batches, store, "genes")
     accounts.account_for_variants(store.counts(batches), genotypes)
     outcome, tables = registry.finish(
         lambda table: store.pieces(table.name, batches), options, is_chunk=chunk is not None
@@ -106,4 +135,5 @@ def run_scan(
         "phenotypes": genes.source,
         "samples": len(cohort.samples),
         "covariates": len(cohort.basis) - 1,
+        "null_model": model.describe(),
     }

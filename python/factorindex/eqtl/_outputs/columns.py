@@ -61,7 +61,7 @@ def tabulate(
             case "end_distance":
                 return pos - np.array([gene.end for gene in genes])[owners]
             case "n":
-                return np.array([len(gene.expression) for gene in genes], np.int32)[owners]
+                return np.array([np.sum(~np.isnan(x.expression)) for x in genes], np.int32)[owners]
         return sites[name].take(places)
 
     return pa.table({name: column(name) for name in schema.names}).cast(schema)

@@ -1,0 +1,1 @@
+"""The null model: what makes samples alike, or noisy, when no nearby variant acts."""

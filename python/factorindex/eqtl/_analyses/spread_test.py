@@ -1,0 +1,134 @@
+"""Whether variants change the spread of expression, once their effects on the mean are out.
+
+A shift on one scale is a change of spread on any other, but only along the variants that shift it.
+So those variants must show a change on every scale, and all else is tested on one, given them.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from factorindex._base.types import Flags, Floats
+from factorindex.eqtl._analyses.association import Association
+from factorindex.eqtl._analyses.evidence import SMALLEST_PVALUE, Evidence
+from factorindex.eqtl._analyses.null.space import products
+from factorindex.eqtl._analyses.transform import binary_unit, inverse_normal, normal_scores
+
+_MEAN_VARIANTS = 5
+# After the lead, a variant enters the mean when z²/2, plus the log of its relative prior, passes.
+_ENTRY = 4.0
+_RANK_STEPS = 2
+# The share of the level that goes to the variants of the mean.
+_MEAN_SHARE = 0.2
+
+
+class _Mean:
+    """The dosages and squared dosages of variants chosen one at a time."""
+
+    def __init__(self, found: Association) -> None:
+        self._found, self._dosages = found, found.variants.dosages[found.first : found.end]
+        #: Orthonormal and adjusted; and which of them are dosages.
+        self.directions = np.zeros((0, len(found.residual)))
+        self.is_linear: list[bool] = []
+        #: The share of each variant's square that they leave.
+        self.left = np.ones(len(found.prior))
+
+        correlations, unexplained, j = found.correlations, 1.0, found.lead
+        log_prior = np.log(found.prior / found.prior.max() + SMALLEST_PVALUE)
+        for _ in range(min(_MEAN_VARIANTS, max(found.space.dimension // 16, 1))):
+            new = self._add(j)
+            overlaps, parts = self.correlations(new), new @ found.residual
+            self.left -= np.square(overlaps).sum(axis=0)
+            correlations, unexplained = (
+                correlations - parts @ overlaps,
+                unexplained - float(parts @ parts),
+            )
+            merits = correlations**2 * (found.space.dimension / 2 / max(unexplained, 1e-12))
+            merits += log_prior
+            if merits[j := int(merits.argmax())] < _ENTRY:
+                break
+
+    def correlations(self, vectors: Floats) -> Floats:
+        return products(self._dosages, self._found.space.pull_back(vectors)) * self._found.scales
+
+    def _add(self, j: int) -> Floats:
+        dosage, before = self._dosages[j].astype(np.float64), len(self.directions)
+        for power, term in enumerate(self._found.space.adjust(np.array([dosage, dosage**2])), 1):
+            term -= self.directions @ term @ self.directions
+            if (length := math.sqrt(term @ term)) > 1e-3 / self._found.scales[j]:
+                self.directions = np.vstack([self.directions, term / length])
+                self.is_linear.append(power == 1)
+        return self.directions[before:]
+
+
+def spread_pvalue(found: Association) -> float:
+    space, mean = found.space, _Mean(found)
+    left = 1 - np.einsum("ki,ki->i", space.basis, space.basis) - (mean.directions**2).sum(axis=0)
+    # A sample that the mean fits exactly says nothing of the spread.
+    used = space.present & (left > 1e-6)
+    dimension = space.dimension - len(mean.directions)
+    if dimension < 3:
+        return math.nan
+    sizes = (
+        _size_scores(found, values, mean.directions, used, np.sqrt(left[used]))
+        for values in _scales(found.gene.expression)
+    )
+    first = next(sizes)
+
+    rest = first - mean.directions @ first @ mean.directions
+    scales = np.where(mean.left > 1e-6, np.maximum(mean.left, 1e-6) ** -0.5, 0)
+    if not (prior := found.prior * (scales > 0)).any():
+        along = (_along(each, mean, space.dimension) for each in (first, *sizes))
+        return max(along)
+    correlations = mean.correlations(rest / math.sqrt(rest @ rest)) * scales
+    evidence = Evidence.of(correlations * (prior > 0), dimension)
+    elsewhere = _share(found.law.pvalue(evidence.statistic(prior / prior.sum())), 1 - _MEAN_SHARE)
+
+    largest = _share(_along(first, mean, space.dimension), _MEAN_SHARE)
+    while largest < elsewhere and (scores := next(sizes, None)) is not None:
+        largest = max(largest, _share(_along(scores, mean, space.dimension), _MEAN_SHARE))
+    return min(largest, elsewhere)
+
+
+def _scales(expression: Floats) -> Iterator[Floats]:
+    yield normal_scores(expression)
+    yield expression / binary_unit(expression)
+    if np.nanmin(expression) > 0:
+        yield np.log(expression)
+
+
+def _size_scores(
+    found: Association, values: Floats, directions: Floats, used: Flags, deviations: Floats
+) -> Floats:
+    """The adjusted normal scores of the residuals' sizes, about a rank-based fit of the mean.
+
+    Under skewed noise, the error of least squares would pass for a change of spread.
+    """
+    residual = found.space.adjust(values)
+    residual, own = (residual - directions @ residual @ directions)[used], directions[:, used]
+    ordered, n = np.sort(residual), len(residual)
+    # A little under the standard deviation of normal values with these quartiles.
+    step = 0.6 * (ordered[3 * n // 4] - ordered[n // 4])
+    for _ in range(_RANK_STEPS):
+        residual -= step * (own @ inverse_normal(residual[None])[0] @ own)
+    ordered = np.sort(residual)
+    sizes = np.abs(residual - (ordered[n // 2] + ordered[(n - 1) // 2]) / 2) / deviations
+    scores = np.zeros(len(used))
+    # Sizes that are equal but for rounding share their rank.
+    scores[used] = inverse_normal(sizes[None].astype(np.float32).astype(np.float64))[0]
+    return found.space.project(scores)
+
+
+def _along(scores: Floats, mean: _Mean, dimension: int) -> float:
+    """The F test of the dosages in the mean."""
+    parts = mean.directions[mean.is_linear] @ scores
+    left = 1 - float(parts @ parts) / max(float(scores @ scores), SMALLEST_PVALUE)
+    pvalue = special.betainc((dimension - len(parts)) / 2, len(parts) / 2, max(left, 0))
+    return max(float(pvalue), SMALLEST_PVALUE)
+
+
+def _share(pvalue: float, share: float) -> float:
+    """Šidák's adjustment, for one of two independent tests that has this share of the level."""
+    return -math.expm1(math.log1p(-pvalue) / share) if pvalue < 1 else 1.0
