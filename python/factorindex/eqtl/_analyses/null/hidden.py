@@ -15,7 +15,9 @@ from factorindex._base.types import Floats, Integers
 
 #: Ridge penalties, in units of an eigenvalue of pure noise.
 _PENALTIES = np.array([0.5, 2.0, 8.0, 32.0])
-_STRETCH = 250_000
+_STRETCH = 400_000
+# More genes than this in a stretch would make its inverses slow.
+_MOST_IN_STRETCH = 24
 _MARGIN = 1_000_000
 _FEWEST_DISTANT = 30
 _JUDGES = 400
@@ -56,6 +58,8 @@ class HiddenFactors:
     @classmethod
     def learn(cls, residuals: Floats, places: Places, dimension: int) -> Self | None:
         """`residuals` are scaled so that each gene's own noise has a variance of about one."""
+        kept = _spaced_out(places)
+        residuals, places = residuals[kept], Places(places.chrom[kept], places.pos[kept])
         count, n = residuals.shape
         gram = residuals.T @ residuals if n <= count else residuals @ residuals.T
         values, vectors = np.linalg.eigh(gram)
@@ -70,9 +74,11 @@ class HiddenFactors:
         return whole._blended()
 
     @property
-    def count(self) -> float:
-        """The degrees of freedom that the blend takes, as a number of factors."""
-        return float(self.blend @ (1 - self.penalties[:, None] * self.resolvents).sum(axis=1))
+    def count(self) -> int:
+        """The number of directions of which the blend leaves under half as much as of most."""
+        left = 1 - self.blend @ (1 - self.penalties[:, None] * self.resolvents)
+        usual = np.median(np.append(left, np.ones(max(self.dimension - len(left), 0))))
+        return max(int(np.sum(left < usual / 2)), 1)
 
     def predict(self, chrom: str, pos: int, residual: Floats) -> tuple[Floats, float]:
         """The factors' part, and the share of a variant's effect that removing it leaves."""
@@ -125,3 +131,10 @@ class HiddenFactors:
             return None
         gain = -float(np.expm1(-gains.mean()))
         return replace(self, blend=weights[1:] / weights[0], gain=gain, _stretches={})
+
+
+def _spaced_out(places: Places) -> Integers:
+    """All genes but those of crowded stretches, which are thinned evenly."""
+    cuts = (places.chrom[1:] != places.chrom[:-1]) | (np.diff(places.pos // _STRETCH) != 0)
+    runs = np.split(np.arange(len(places.pos)), np.flatnonzero(cuts) + 1)
+    return np.concatenate([run[:: -(-len(run) // _MOST_IN_STRETCH)] for run in runs])

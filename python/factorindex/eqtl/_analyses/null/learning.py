@@ -43,7 +43,10 @@ class _Draft:
 
     def set_kinship(self, kinship: Kinship) -> None:
         space = replace(self.space, kinship=kinship, heritability=0.0)
-        likelihoods = Heritabilities.of(space).log_likelihoods(self.residuals.scores)
+        # The factors would hide the heritability of what they leave.
+        factors = self.space.unwhiten(self.residuals.factors).T
+        levels = Heritabilities.of(space.with_covariates(factors))
+        likelihoods = levels.log_likelihoods(self.residuals.scores)
         self.change(replace(space, heritability=float(LEVELS[likelihoods.sum(axis=1).argmax()])))
 
 
@@ -81,7 +84,7 @@ def learn(
     hidden = HiddenFactors.learn(residuals.whole, panel.places, space.dimension)
     if hidden:
         draft.note(
-            f"Hidden factors: about {hidden.count:.0f}, "
+            f"Hidden factors: about {hidden.count}, "
             f"which remove {hidden.gain:.0%} of a typical gene's noise"
         )
     factors = None
@@ -131,8 +134,8 @@ def _find_relatives(draft: _Draft, markers: Markers | None, donors: Integers | N
     n, samples = len(draft.families), None
     labels, pairs = np.arange(n), Pairs(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     if markers:
-        axes = markers.ancestry()
-        _add_ancestry(draft, axes)
+        strengths, axes = markers.ancestry()
+        _add_ancestry(draft, strengths, axes)
         samples = markers.samples(axes)
         close, least = relatives.close_pairs(samples)
         found = close.labels(n, least, relatives.MAX_LEARNED_BLOCK)
@@ -158,8 +161,8 @@ def _find_relatives(draft: _Draft, markers: Markers | None, donors: Integers | N
     _note_families(draft, pairs, donors)
 
 
-def _add_ancestry(draft: _Draft, axes: Floats) -> None:
-    kept = axes[support.supported_axes(axes, draft.residuals, draft.space)]
+def _add_ancestry(draft: _Draft, strengths: Floats, axes: Floats) -> None:
+    kept = axes[support.supported_axes(strengths, axes, draft.residuals, draft.space)]
     if len(kept) and draft.space.dimension - len(kept) >= _LEAST_DIMENSION:
         draft.covariates = np.column_stack([draft.covariates, kept.T])
         draft.change(draft.space.with_covariates(kept.T))

@@ -128,7 +128,7 @@ class NullModel:
             "largest_family": int(sizes.max()),
             "heritability": round(self.space.heritability, 3),
             "spread_ratio": round(float(weights.max() / weights.min()), 2),
-            "hidden_factors": round(self.hidden.count) if self.hidden else 0,
+            "hidden_factors": self.hidden.count if self.hidden else 0,
             "covariate_factors": len(self.covariate_factors or ()),
             "prior": {
                 "distance": KNOTS[shown].round().tolist(),

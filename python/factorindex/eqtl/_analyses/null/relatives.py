@@ -23,6 +23,8 @@ SAME_DONOR, CLOSE = 0.9, 0.18
 _COMPONENTS = 24
 # An axis of ancestry has an eigenvalue this many times the last that was found.
 _OUTSTANDING = 1.5
+# One that rests on fewer samples than this is a family.
+_FEWEST_ON_AXIS = 12
 _LD_BLOCK = 128
 _SLAB_CELLS = 2**23
 
@@ -72,10 +74,12 @@ class Markers:
         rows *= np.sqrt(weights * (rows.shape[1] / weights.sum()))[:, None]
         return cls(rows, places)
 
-    def ancestry(self) -> Floats:
-        """The principal components that stand out, as orthonormal rows."""
+    def ancestry(self) -> tuple[Floats, Floats]:
+        """The eigenvalues that stand out, and their principal components as orthonormal rows."""
         values, vectors = leading(self.rows, min(_COMPONENTS, self.rows.shape[1] // 4))
-        return np.asarray(vectors[values > _OUTSTANDING * values[-1]])
+        is_wide = np.sum(vectors**4, axis=1) < 1 / _FEWEST_ON_AXIS
+        kept = (values > _OUTSTANDING * values[-1]) & is_wide
+        return values[kept], vectors[kept]
 
     def samples(self, ancestry: Floats) -> Singles:
         """One row a sample, at length one and free of ancestry."""

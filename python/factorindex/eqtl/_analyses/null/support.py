@@ -20,14 +20,14 @@ _JUDGES = 300
 _LEAST_SPREAD = 0.08
 
 
-def supported_axes(axes: Floats, residuals: Residuals, space: Space) -> Flags:
-    """Which axes, of length one, hold more of the genes' variance than their share."""
+def supported_axes(strengths: Floats, axes: Floats, residuals: Residuals, space: Space) -> Flags:
+    """Which axes hold enough of the genes' variance, and of the variants', to inflate the tests."""
     left = space.adjust(axes)
-    lengths = np.linalg.norm(left, axis=1)
-    squares = np.square(residuals.whole @ left.T / np.maximum(lengths, 1e-6)).mean(axis=0)
-    return np.asarray(
-        (lengths > 0.1) & (squares > 1 + _AXIS_Z * math.sqrt(2 / len(residuals.whole)))
-    )
+    shares = np.square(left).sum(axis=1)
+    excess = np.square(residuals.whole @ left.T).mean(axis=0) / np.maximum(shares, 1e-12) - 1
+    inflations = excess * (strengths - 1) * shares / space.dimension
+    is_clear = excess > _AXIS_Z * math.sqrt(2 / len(residuals.whole))
+    return np.asarray(is_clear & (inflations > _LEAST_INFLATION / 4))
 
 
 def supports_kinship(kinship: Kinship, residuals: Residuals, space: Space) -> bool:
