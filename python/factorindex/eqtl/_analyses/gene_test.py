@@ -191,6 +191,7 @@ def _test(
         test_scales = scales_of(ready.request(ready.tested)) * (scales > 0)
     vectors = np.array([space.pull_back(ready.residual), test_space.pull_back(scores)])
     correlations, tested = products(dosages, vectors) * [scales, test_scales]
+    tested /= math.sqrt(test_space.inflation(scores))
     if ready.is_tied:
         tested = _allow_for_ties(dosages, tested, vectors[1], test_space)
 
@@ -221,7 +222,9 @@ def _test(
         spread_pvalue=math.nan,
         heritabilities=model.heritabilities,
     )
-    return found if ready.is_tied else replace(found, spread_pvalue=spread_pvalue(found))
+    if ready.is_tied:
+        return found
+    return replace(found, spread_pvalue=spread_pvalue(found, model, options.normalize))
 
 
 def _allow_for_ties(

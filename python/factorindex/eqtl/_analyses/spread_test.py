@@ -13,7 +13,8 @@ from scipy import special
 from factorindex._base.types import Flags, Floats
 from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.evidence import SMALLEST_PVALUE, Evidence
-from factorindex.eqtl._analyses.null.space import products
+from factorindex.eqtl._analyses.null.model import NullModel
+from factorindex.eqtl._analyses.null.space import Space, products
 from factorindex.eqtl._analyses.transform import binary_unit, inverse_normal, normal_scores
 
 _MEAN_VARIANTS = 5
@@ -63,7 +64,7 @@ class _Mean:
         return self.directions[before:]
 
 
-def spread_pvalue(found: Association) -> float:
+def spread_pvalue(found: Association, model: NullModel, is_normalized: bool) -> float:
     space, mean = found.space, _Mean(found)
     left = 1 - np.einsum("ki,ki->i", space.basis, space.basis) - (mean.directions**2).sum(axis=0)
     # A sample that the mean fits exactly says nothing of the spread.
@@ -73,30 +74,33 @@ def spread_pvalue(found: Association) -> float:
         return math.nan
     sizes = (
         _size_scores(found, values, mean.directions, used, np.sqrt(left[used]))
-        for values in _scales(found.gene.expression)
+        for values in _scales(found, model, is_normalized)
     )
     first = next(sizes)
 
     rest = first - mean.directions @ first @ mean.directions
     scales = np.where(mean.left > 1e-6, np.maximum(mean.left, 1e-6) ** -0.5, 0)
     if not (prior := found.prior * (scales > 0)).any():
-        along = (_along(each, mean, space.dimension) for each in (first, *sizes))
+        along = (_along(each, mean, space) for each in (first, *sizes))
         return max(along)
-    correlations = mean.correlations(rest / math.sqrt(rest @ rest)) * scales
+    rest /= math.sqrt(rest @ rest)
+    correlations = mean.correlations(rest) * (scales / math.sqrt(space.inflation(rest)))
     evidence = Evidence.of(correlations * (prior > 0), dimension)
     elsewhere = _share(found.law.pvalue(evidence.statistic(prior / prior.sum())), 1 - _MEAN_SHARE)
 
-    largest = _share(_along(first, mean, space.dimension), _MEAN_SHARE)
+    largest = _share(_along(first, mean, space), _MEAN_SHARE)
     while largest < elsewhere and (scores := next(sizes, None)) is not None:
-        largest = max(largest, _share(_along(scores, mean, space.dimension), _MEAN_SHARE))
+        largest = max(largest, _share(_along(scores, mean, space), _MEAN_SHARE))
     return min(largest, elsewhere)
 
 
-def _scales(expression: Floats) -> Iterator[Floats]:
-    yield normal_scores(expression)
-    yield expression / binary_unit(expression)
-    if np.nanmin(expression) > 0:
-        yield np.log(expression)
+def _scales(found: Association, model: NullModel, is_normalized: bool) -> Iterator[Floats]:
+    """Normal scores, expression as given and its logarithm, each without the hidden factors."""
+    gene, values = found.gene, found.gene.expression
+    yield found.response if is_normalized else model.without_factors(gene, normal_scores(values))
+    yield model.without_factors(gene, values / binary_unit(values))
+    if np.nanmin(values) > 0:
+        yield model.without_factors(gene, np.log(values))
 
 
 def _size_scores(
@@ -121,11 +125,14 @@ def _size_scores(
     return found.space.project(scores)
 
 
-def _along(scores: Floats, mean: _Mean, dimension: int) -> float:
+def _along(scores: Floats, mean: _Mean, space: Space) -> float:
     """The F test of the dosages in the mean."""
+    if not scores.any():
+        return 1.0
+    scores = scores / math.sqrt(scores @ scores)
     parts = mean.directions[mean.is_linear] @ scores
-    left = 1 - float(parts @ parts) / max(float(scores @ scores), SMALLEST_PVALUE)
-    pvalue = special.betainc((dimension - len(parts)) / 2, len(parts) / 2, max(left, 0))
+    left = 1 - float(parts @ parts) / space.inflation(scores)
+    pvalue = special.betainc((space.dimension - len(parts)) / 2, len(parts) / 2, max(left, 0))
     return max(float(pvalue), SMALLEST_PVALUE)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorindex import _core
-from factorindex._base.types import Floats, Integers
-from factorindex.eqtl._analyses.null.space import Space, column_squares, products
+from factorindex._base.types import Flags, Floats, Integers
+from factorindex.eqtl._analyses.null.space import Space, column_squares, products, unit_rows
 
 _ODDS = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.7, 3, 6, 14, 35, 100])
 LEVELS = _ODDS / (1 + _ODDS)
@@ -47,13 +47,25 @@ class Heritabilities:
             squares[level] -= np.square(normalizer @ (self.covariates @ (rotated * each).T)).sum(0)
         return self._profile(squares, self.space.dimension)
 
-    def level(self, response: Floats) -> int:
-        """As `log_likelihoods`, in fewer steps for one gene."""
+    def level(self, response: Floats, absent: Flags | None = None) -> int:
+        """For one gene. Each of a few `absent` samples, whatever its value, gets a covariate."""
         rotated = self._rotate(response)
         weighted = self.precisions * rotated
-        explained = np.einsum("lab,lb->la", self.normalizers, weighted @ self.covariates.T)
-        squares = weighted @ rotated - np.square(explained).sum(axis=1)
-        return int(self._profile(squares[:, None], self.space.dimension).argmax())
+        explained = self.normalizers @ (weighted @ self.covariates.T)[:, :, None]
+        squares = weighted @ rotated - np.square(explained).sum(axis=(1, 2))
+        if absent is None:
+            return int(self._profile(squares[:, None], self.space.dimension).argmax())
+        marks = self._rotate(unit_rows(absent) / self.space.weights)
+        near = np.flatnonzero(marks.any(axis=0))
+        marks, weighted_marks = marks[:, near], marks[:, near] * self.precisions[:, None, near]
+        crossed = weighted_marks @ self.covariates[:, near].T @ self.normalizers.transpose(0, 2, 1)
+        grams = weighted_marks @ marks.T - crossed @ crossed.transpose(0, 2, 1)
+        # The ridge is for a mark that the covariates already hold.
+        roots = np.linalg.cholesky(grams + 1e-9 * np.eye(len(marks)))
+        parts = np.linalg.solve(roots, weighted_marks @ rotated[near, None] - crossed @ explained)
+        squares -= np.square(parts).sum(axis=(1, 2))
+        heights = self._profile(squares[:, None], self.space.dimension - len(marks))[:, 0]
+        return int(np.argmax(heights - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)))
 
     def refit(self, dosages: NDArray[Any], response: Floats) -> tuple[Floats, Floats]:
         """Each variant's correlation, and the ratio of lengths, at its own best heritability.
@@ -85,7 +97,7 @@ class Heritabilities:
 
     def _rotate(self, rows: NDArray[Any]) -> Floats:
         assert self.space.kinship is not None
-        return self.space.kinship.rotation.multiply(rows, self.space.weights)
+        return self.space.kinship.rotation.multiply(rows, self.space.weights * self.space.present)
 
     def _profile(self, squares: Floats, dimension: int) -> Floats:
         logs = np.log(np.maximum(squares, np.finfo(float).tiny))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Flags, Floats, Integers
 from factorindex.eqtl._analyses.null.covariate_factors import CovariateFactors
 from factorindex.eqtl._analyses.null.heritability import LEVELS, Heritabilities
 from factorindex.eqtl._analyses.null.hidden import HiddenFactors
@@ -81,17 +81,39 @@ class NullModel:
     def fit(self, gene: Gene, normalize: bool, hidden: bool = True) -> Fitted:
         """Genes of one heritability, with nothing missing, get the very same space."""
         response = normal_scores(gene.expression) if normalize else gene.expression
-        absent, level = np.isnan(response), 0
-        factors = self.hidden if hidden else None
-        if factors or self.heritabilities:
-            unit = binary_unit(response)
-            centre = np.mean(response[~absent] / unit)
-            filled = self._clean(gene, np.where(absent, 0, response / unit - centre), factors)
-            if self.heritabilities:
-                level = self.heritabilities.level(filled)
-            if factors:
-                response = np.where(absent, np.nan, (filled + centre) * unit)
+        if hidden:
+            response = self.without_factors(gene, response)
+        absent = np.isnan(response)
+        level = self._level(response, absent)
         return Fitted(response, self.spaces[level].without(absent), level)
+
+    def without_factors(self, gene: Gene, values: Floats) -> Floats:
+        """The gene's values on any scale, less what the hidden factors predict."""
+        if self.hidden is None:
+            return values
+        absent, chrom, unit = np.isnan(values), plain_chromosome(gene.chrom), binary_unit(values)
+        centre = np.mean(values[~absent] / unit)
+        filled = np.where(absent, 0, values / unit - centre)
+        for steps_left in range(_FILLING_STEPS if absent.any() else 0, -1, -1):
+            residual = self.space.adjust(filled)
+            predicted, share = self.hidden.predict(chrom, gene.start, residual)
+            # Each step moves the missing values towards what the model predicts of them.
+            if steps_left:
+                filled -= absent * self.space.unwhiten(residual - predicted)
+        # Dividing by the share keeps a variant's slope in the units of expression.
+        filled += self.space.unwhiten((residual - predicted) / share - residual)
+        return np.where(absent, np.nan, (filled + centre) * unit)
+
+    def _level(self, response: Floats, absent: Flags) -> int:
+        if self.heritabilities is None:
+            return 0
+        scaled = response / binary_unit(response)
+        centred = np.where(absent, 0, scaled - scaled[~absent].mean())
+        if not absent.any():
+            return self.heritabilities.level(centred)
+        if (own := self.space.without(absent)).parent:
+            return self.heritabilities.level(centred, absent)
+        return Heritabilities.of(own).level(centred)
 
     def for_gene_test(self, fitted: Fitted) -> Fitted:
         if self.covariate_factors is None:
@@ -104,19 +126,6 @@ class NullModel:
         kept = self.covariate_factors.shrink(self.space.whiten(explained), deviation)
         response = own.unwhiten(residual) + self.space.unwhiten(kept)
         return Fitted(response, self.test_spaces[fitted.level].without(~own.present), fitted.level)
-
-    def _clean(self, gene: Gene, filled: Floats, factors: HiddenFactors | None) -> Floats:
-        """Take out the factors, and move the missing values towards what the model predicts."""
-        absent, chrom = np.isnan(gene.expression), plain_chromosome(gene.chrom)
-        for steps_left in range(_FILLING_STEPS if absent.any() else 0, -1, -1):
-            residual = noise = self.space.adjust(filled)
-            if factors:
-                predicted, share = factors.predict(chrom, gene.start, residual)
-                noise = residual - predicted
-            if steps_left:
-                filled = filled - absent * self.space.unwhiten(noise)
-        # Dividing by the share keeps a variant's slope in the units of expression.
-        return filled + self.space.unwhiten(noise / share - residual) if factors else filled
 
     def describe(self) -> dict[str, Any]:
         sizes, weights = np.bincount(self.families), self.space.weights

@@ -19,7 +19,7 @@ FEWEST_VARIANTS = 200
 #: The most samples in one block that is learned, and in one that is given.
 MAX_LEARNED_BLOCK, MAX_GIVEN_BLOCK = 3000, 12_000
 #: Relationships, on the scale where a sample has 1 with itself.
-SAME_DONOR, CLOSE = 0.9, 0.18
+SAME_DONOR, CLOSE = 0.95, 0.18
 _COMPONENTS = 24
 # An axis of ancestry has an eigenvalue this many times the last that was found.
 _OUTSTANDING = 1.5

@@ -34,6 +34,14 @@ def column_squares(matrix: Floats) -> Floats:
     return total
 
 
+def unit_rows(chosen: Flags) -> Floats:
+    """Those rows of the identity."""
+    places = np.flatnonzero(chosen)
+    rows = np.zeros((len(places), len(chosen)))
+    rows[np.arange(len(places)), places] = 1
+    return rows
+
+
 class Parts(NamedTuple):
     """Whitened variants: their coordinates in the basis (k, p), and the squares that are left."""
 
@@ -121,7 +129,7 @@ class Space:
         if not (absent & self.present).any():
             return self
         whole, present = self.parent or self, self.present & ~absent
-        kinship = None if whole.is_diagonal else whole.kinship
+        kinship = whole.kinship
         few = max(_FEW_ABSENT, len(whole.basis), kinship.largest if kinship else 0)
         if whole.n_samples - present.sum() <= few:
             return replace(whole, present=present, parent=whole)
@@ -171,6 +179,34 @@ class Space:
             squares[is_diagonal] = _core.row_products(rows, weights[None] ** 2, True, threads)
         return squares
 
+    def inflation(self, vector: Floats) -> float:
+        """How much more than usual relatives' genotypes vary along an adjusted unit vector.
+
+        It is 1 where the heritability fits the vector, and is never less.
+        """
+        if self.kinship is None:
+            return 1.0
+        return max(float(self._genetic_variances(vector)) / self._usual_genetic_variance, 1.0)
+
+    def _genetic_variances(self, rows: Floats) -> Floats:
+        assert self.kinship is not None
+        rotated = self.kinship.rotation.multiply(rows, np.ones(len(self.present)))
+        return np.asarray(rotated**2 @ (self.kinship.values / self._variances))
+
+    @functools.cached_property
+    def _usual_genetic_variance(self) -> float:
+        assert self.kinship is not None
+        if self.parent:
+            total = self.parent._usual_genetic_variance * self.parent.dimension
+            return float(total - self._genetic_variances(self._absences.rows).sum()) / self.dimension
+        total = (self.kinship.values / self._variances) @ self.present
+        return float(total - self._genetic_variances(self.basis).sum()) / self.dimension
+
+    @functools.cached_property
+    def _variances(self) -> Floats:
+        assert self.kinship is not None
+        return self.kinship.variances(self.heritability)
+
     def _changed(self, **changes: Any) -> "Space":
         parent = self.parent and replace(self.parent, **changes)
         return replace(self, parent=parent, **changes)
@@ -181,7 +217,7 @@ class Space:
         if rows.dtype != np.float32:
             rows = rows.astype(np.float64, copy=False)
         rotated = self.kinship.rotation.multiply(rows, weights * np.ones(len(self.present)))
-        roots = np.sqrt(self.kinship.variances(self.heritability))
+        roots = np.sqrt(self._variances)
         return self.kinship.inverse.multiply(rotated, roots if power > 0 else 1 / roots)
 
     @functools.cached_property
@@ -192,10 +228,7 @@ class Space:
     def _absences(self) -> "_Absences":
         parent = self.parent
         assert parent is not None
-        absent = np.flatnonzero(parent.present & ~self.present)
-        marks = np.zeros((len(absent), len(self.present)))
-        marks[np.arange(len(absent)), absent] = 1 / self.weights[absent]
-        marks = parent.whiten(marks)
+        marks = parent.whiten(unit_rows(parent.present & ~self.present) / self.weights)
         coordinates = marks @ parent.basis.T
         left = marks - coordinates @ parent.basis
         # If a covariate's level has no other sample, the basis already holds that mark.
