@@ -69,10 +69,11 @@ impl Decoder {
     fn find_ploidy(&mut self, record: &impl Record, n: usize) -> Result<()> {
         self.ploidy.clear();
         if record.has(Field::Gt) {
-            self.ploidy.extend(self.calls.samples().map(|call| match ploidy(call) {
-                1 if call[0] == MISSING => 0,
-                copies => copies,
-            }));
+            self.ploidy.resize(n, 0);
+            each_call(&self.calls, &mut self.ploidy, |call| {
+                let copies = ploidy(call);
+                copies - u8::from((copies == 1) & (call[0] == MISSING))
+            });
         } else {
             self.calls.reset(n, 1, ABSENT)?;
             self.ploidy.resize(n, 0);
@@ -107,7 +108,10 @@ impl Decoder {
             self.row.clear();
             match field {
                 Field::Ds if width >= alts => {
-                    self.row.extend(lists.map(|(list, _)| list[alt + usize::from(has_ref)]));
+                    match width {
+                        1 => self.row.extend_from_slice(&self.values.values),
+                        _ => self.row.extend(lists.map(|(x, _)| x[alt + usize::from(has_ref)])),
+                    }
                     self.scale_ds(header);
                 }
                 Field::Hds if alts == 1 => {
@@ -127,7 +131,7 @@ impl Decoder {
 
     /// Puts the DS in `row` on the diploid scale.
     fn scale_ds(&mut self, header: &Header) {
-        if self.ploidy.iter().all(|&copies| copies == 2) {
+        if self.ploidy.iter().fold(true, |all, &copies| all & (copies == 2)) {
             return;
         }
         // A lone dot is any missing call to some writers, and a haploid one to others.
@@ -199,11 +203,16 @@ fn count_allele(calls: &Cells<i16>, allele: i16, out: &mut [f32]) {
         }
         if is_missing { f32::NAN } else { (2 * copies) as f32 / all as f32 }
     };
+    each_call(calls, out, count);
+}
+
+#[inline(always)]
+fn each_call<T>(calls: &Cells<i16>, out: &mut [T], of: impl Fn(&[i16]) -> T) {
     // With the length known, the loop is vectorised.
     if calls.width == 2 {
-        out.iter_mut().zip(calls.values.as_chunks::<2>().0).for_each(|(x, call)| *x = count(call));
+        out.iter_mut().zip(calls.values.as_chunks::<2>().0).for_each(|(x, call)| *x = of(call));
     } else {
-        out.iter_mut().zip(calls.samples()).for_each(|(x, call)| *x = count(call));
+        out.iter_mut().zip(calls.samples()).for_each(|(x, call)| *x = of(call));
     }
 }
 

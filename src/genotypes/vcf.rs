@@ -106,15 +106,24 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// The usual line, of nothing but diploid calls with one character an allele.
+    /// The usual line, whose calls are all diploid, with one character an allele.
     fn plain_calls(&self, out: &mut Cells<i16>) -> Result<bool> {
-        let (cells, &[a, mark, b]) = self.genotypes.as_chunks::<4>() else { return Ok(false) };
-        if cells.len() + 1 != self.samples || self.places[Field::Gt as usize] != Some(0) {
+        if self.places[Field::Gt as usize] != Some(0) {
             return Ok(false);
         }
         out.reset(self.samples, 2, ABSENT)?;
-        let (calls, last) = out.values.as_chunks_mut::<2>().0.split_at_mut(cells.len());
-        Ok(diploid_calls(cells, calls) & diploid_calls(&[[a, mark, b, b'\t']], last))
+        let calls = out.values.as_chunks_mut::<2>().0;
+        if let (cells, &[a, mark, b]) = self.genotypes.as_chunks::<4>()
+            && cells.len() + 1 == self.samples
+        {
+            let (calls, last) = calls.split_at_mut(cells.len());
+            return Ok(diploid_calls(cells, calls) & diploid_calls(&[[a, mark, b, b'\t']], last));
+        }
+        let opening = |cell: &[u8]| match *cell {
+            [a, mark, b, b':' | b'\t', ..] | [a, mark, b] => [a, mark, b, b'\t'],
+            _ => [0; 4],
+        };
+        Ok(diploid_calls(&self.cells(Field::Gt)?.map(opening).collect::<Vec<_>>(), calls))
     }
 }
 

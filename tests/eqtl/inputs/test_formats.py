@@ -184,7 +184,7 @@ def test_bgen_ploidy_phase_and_alleles(tmp_path):
         add("1", "AGT", [[0, 0.5, 0, 0, 0.25, 0.25], [0, 0, 0, 1, 0, 0]])
         add("1", "AGT", [[0, 1, 0, 0.5, 0, 0.5], [1, 0, 0, 1, 0, 0]], phased=True)
         add("X", "AG", [[0, 0, 1], [0, 1, 0]])
-        add("X", "AG", [[0.25, 0.75, np.nan], [0.25, 0.75, 0]], ploidy=np.array([1, 2], np.uint8))
+        add("1", "AG", [[0.25, 0.75, np.nan], [0.25, 0.75, 0]], ploidy=np.array([1, 2], np.uint8))
     block = read_all(path)
     expected = [[1.3, np.nan], [0.75, 0], [0.75, 1], [1, 0], [0.5, 0], [2, 1], [1.5, 0.75]]
     np.testing.assert_allclose(block.dosages, expected, atol=1e-5)

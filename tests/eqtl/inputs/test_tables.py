@@ -244,6 +244,8 @@ def test_covariates_that_cannot_be_used_are_named(study):
     many = pd.DataFrame(np.random.default_rng(0).random((78, 80)), columns=study.samples)
     with pytest.raises(ValueError, match="78 independent covariates need at least 84"):
         study.scan(None, None, many)
+    with pytest.raises(ValueError, match="2,028 columns once text is dummy-coded, above the limit"):
+        study.scan(None, None, pd.concat([many] * 26))
     study.covariates.loc["age"] = np.nan
     with pytest.raises(ValueError, match="'age' is missing in every sample"):
         study.scan()

@@ -26,6 +26,7 @@ from factorindex.eqtl._inputs.genotypes.base import Dosages
 from factorindex.eqtl._inputs.genotypes.thinning import thin_variants
 from factorindex.eqtl._inputs.tables import Source
 from factorindex.eqtl._outputs import files
+from factorindex.eqtl._outputs.bed import write_bed
 from factorindex.eqtl._run.lock import locked
 
 _ANCESTRY_MARKERS = 20_000
@@ -49,19 +50,19 @@ class Prepared:
     def write(self, prefix: str | os.PathLike[str]) -> None:
         """Write PREFIX.bed.gz, PREFIX.covariates.tsv and PREFIX.abundance.bed.gz."""
         prefix = files.check_prefix(prefix)
-        tables = [self.phenotypes, self.covariates.reset_index(), self.abundance]
         paths = prepared_paths(prefix)
-        wanted = {path: x for path, x in zip(paths, tables, strict=True) if x is not None}
+        written = paths[:2] if self.abundance is None else paths
         with locked(prefix):
             clear_drafts(paths)
-            # One that an earlier run left would be taken for these phenotypes'.
-            if self.abundance is None:
-                paths[2].unlink(missing_ok=True)
-            with whole_files(list(wanted)) as drafts:
-                for draft, (path, table) in zip(drafts, wanted.items(), strict=True):
-                    headed = table.rename(columns={"chr": "#chr"})
-                    files.write_text_table(draft, [headed], compress=path.suffix == ".gz")
-        log.info(f"Wrote {', '.join(map(str, wanted))}")
+            with whole_files(written) as drafts:
+                write_bed(drafts[0], self.phenotypes)
+                files.write_text_table(drafts[1], [self.covariates.reset_index()], compress=False)
+                if self.abundance is None:
+                    # One that an earlier run left would be taken for these phenotypes'.
+                    paths[2].unlink(missing_ok=True)
+                else:
+                    write_bed(drafts[2], self.abundance, np.float32)
+        log.info(f"Wrote {', '.join(map(str, written))}")
 
 
 def prepared_paths(prefix: str) -> list[Path]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from factorindex._base.messages import log, some
 from factorindex._base.types import Floats, Integers
+from factorindex._factors.design import MAX_COVARIATES
 from factorindex._stats.adjustment import adjust
 from factorindex.eqtl._inputs.covariates import Covariates
 from factorindex.eqtl._inputs.samples import Roster
@@ -64,7 +65,13 @@ def match_samples(
     }
     incomplete = {sample for table in given for sample in _incomplete(table, samples)}
     samples = [sample for sample in samples if sample not in incomplete]
-    columns = [column for table in given for x in table.of(samples) for column in x.columns()]
+    covariates = [each for table in given for each in table.of(samples)]
+    if (count := sum(max(len(x.levels or ()) - 1, 1) for x in covariates)) > MAX_COVARIATES:
+        raise ValueError(
+            f"the covariates have {count:,} columns once text is dummy-coded, above the limit of "
+            f"{MAX_COVARIATES:,}; drop some"
+        )
+    columns = [column for each in covariates for column in each.columns()]
     columns.sort(key=lambda column: (column[0], column[1].tobytes()))
 
     n, names = len(samples), [name for name, _ in columns]

@@ -23,6 +23,8 @@ def is_number(cell: str) -> bool:
 
 def position(cell: str) -> int:
     """Takes 1e+05, as R writes it, and 100,000. Returns −1 for what is no position."""
+    if cell.isdecimal() and len(cell) < 16:
+        return int(cell)
     if _GROUPED_DIGITS.fullmatch(cell) and not re.fullmatch(r"\d+\.\d+", cell):
         cell = re.sub(r"\D", "", cell)
     # A spreadsheet that shows 1.75E+07 has saved no more digits than those.

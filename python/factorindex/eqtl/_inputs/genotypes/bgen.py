@@ -30,6 +30,7 @@ from factorindex.eqtl._inputs.genotypes.base import (
 from factorindex.eqtl._inputs.samples import Roster
 from factorindex.eqtl._inputs.text import read_lines
 
+_SITE = ("chrom", "pos", "variant_id", "ref", "alt", "first_alt")
 _SPANS = """
     SELECT chromosome, MIN(position), MAX(position), COUNT(*),
         MAX(file_start_position + size_in_bytes)
@@ -131,37 +132,40 @@ class Bgen(Genotypes):
 
     def _blocks(self, variants: Iterable[BgenVar], columns: Integers) -> Iterator[Block]:
         size, variants = max(BLOCK_CELLS // len(self.samples), 1), iter(variants)
-        while block := self._block(itertools.islice(variants, size), columns):
+        while block := self._block(variants, size, columns):
             yield check_dosages(block, self.source)
 
-    def _block(self, variants: Iterable[BgenVar], columns: Integers) -> Block:
-        sites, rows = [], []
-        chrom, is_plain, ref = None, False, 0 if self._ref == "first" else -1
+    def _block(self, variants: Iterator[BgenVar], size: int, columns: Integers) -> Block:
+        """The loop is the cost, so it keeps no object that the garbage collector would track."""
+        dosages, row = np.empty((size, len(self.samples)), np.float32), 0
+        cells: list[str | int] = []
+        diploid, ref = bytes([2]) * len(self.samples), 0 if self._ref == "first" else -1
         for variant in variants:
-            alleles = variant.alleles
-            if variant.chrom != chrom:
-                # To ask every variant for its ploidy would cost a tenth of the time.
-                chrom = variant.chrom
-                is_plain = is_autosome(plain_chromosome(chrom)) and (variant.ploidy == 2).all()
-            name = variant.rsid
-            name = name if name not in ("", ".") else variant.varid
-            if is_plain and len(alleles) == 2:
-                alt = alleles[1 + ref]
-                sites.append((chrom, variant.pos, name, alleles[ref], alt, alt))
-                rows.append(2 - variant.alt_dosage if ref else variant.alt_dosage)
-                continue
-            own, alts = alleles.pop(ref), alleles or ["."]
-            sites.extend((chrom, variant.pos, name, own, alt, alts[0]) for alt in alts)
-            rows.extend(self._dosages(variant))
-        if not rows:
+            chrom, alleles, name = variant.chrom, variant.alleles, variant.rsid
+            if name == "." or not name:
+                name = variant.varid
+            if len(alleles) == 2 and variant.ploidy.tobytes() == diploid:
+                dosages[row] = 2 - variant.alt_dosage if ref else variant.alt_dosage
+                alt, row = alleles[1 + ref], row + 1
+                cells += (chrom, variant.pos, name, alleles[ref], alt, alt)
+            else:
+                own, alts = alleles.pop(ref), alleles or ["."]
+                if row + len(alts) > size:
+                    dosages = np.resize(dosages, (row + len(alts), len(self.samples)))
+                dosages[row : row + len(alts)], row = self._dosages(variant), row + len(alts)
+                cells += [x for alt in alts for x in (chrom, variant.pos, name, own, alt, alts[0])]
+            if row >= size:
+                break
+        if not row:
             return Block.join([], len(columns))
-        chroms, pos, *labels = map(pa.array, zip(*sites, strict=True))
-        table = {"chrom": plain_chromosomes(chroms), "pos": pos}
-        table |= dict(zip(["variant_id", "ref", "alt", "first_alt"], labels, strict=True))
+        table = {
+            name: pa.array(cells[k :: len(_SITE)], pa.int64() if name == "pos" else pa.string())
+            for k, name in enumerate(_SITE)
+        }
+        table["chrom"] = plain_chromosomes(table["chrom"])
         frame = pa.table(table).to_pandas(use_threads=False).assign(info=np.nan, field="BGEN")
-        dosages = np.concatenate(rows).reshape(len(rows), -1)
-        is_all = np.array_equal(columns, np.arange(dosages.shape[1]))
-        return Block(frame, dosages if is_all else dosages.take(columns, axis=1))
+        is_all = np.array_equal(columns, np.arange(len(self.samples)))
+        return Block(frame, dosages[:row] if is_all else dosages[:row].take(columns, axis=1))
 
     def _dosages(self, variant: BgenVar) -> Dosages:
         """A row for each ALT allele, on the diploid scale."""
