@@ -6,14 +6,12 @@ use pyo3::prelude::*;
 
 use super::run::run;
 use crate::numeric::error::{Error, Result};
-use crate::scan::adjust::Basis;
 use crate::scan::draws::{self, Directions, Window};
 use crate::scan::evidence::evidence;
 use crate::scan::families::{self, Blocks};
 use crate::scan::products::{Rows, products};
 use crate::scan::ranks::rank_scores;
 use crate::scan::ties;
-use crate::scan::weights::{self, Model, Training};
 
 type Dosages<'py> = PyReadonlyArray2<'py, f32>;
 type Values<'py> = PyReadonlyArray1<'py, f64>;
@@ -169,28 +167,6 @@ pub fn null_draws<'py>(
     })
 }
 
-/// `variants` are the dosages, scales and prior; `training` the samples, basis and response.
-#[pyfunction]
-pub fn train_weights<'py>(
-    py: Python<'py>,
-    variants: (PyReadonlyArray2<'py, f32>, Values<'py>, Values<'py>),
-    training: (PyReadonlyArray1<'py, usize>, PyReadonlyArray2<'py, f64>, Values<'py>),
-    model: (usize, usize, usize, Vec<(f64, f64)>),
-) -> PyResult<(Bound<'py, PyArray1<usize>>, Vector<'py>, Vector<'py>)> {
-    let data = Training {
-        dosages: row_major(variants.0.as_array())?,
-        scales: variants.1.as_array(),
-        prior: variants.2.as_array(),
-        samples: training.0.as_slice()?,
-        basis: Basis(training.1.as_array()),
-        response: training.2.as_array(),
-    };
-    let (candidates, effects, sweeps, sizes) = model;
-    let model = Model { candidates, effects, sweeps, sizes };
-    let (chosen, weights, standard) = run(py, 1, |_| Ok(weights::train(&data, &model)))?;
-    Ok((chosen.into_pyarray(py), weights.into_pyarray(py), standard.into_pyarray(py)))
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(score_rows, module)?)?;
     module.add_function(wrap_pyfunction!(row_products, module)?)?;
@@ -199,6 +175,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(normal_equivalents, module)?)?;
     module.add_function(wrap_pyfunction!(null_draws, module)?)?;
     module.add("NULL_BASES", draws::BASES)?;
-    module.add_function(wrap_pyfunction!(train_weights, module)?)?;
     Ok(())
 }

@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use super::design::DesignArgs;
 use super::run::run;
 use crate::numeric::error::{Error, Result};
-use crate::single_effects::{self, Fold, Problem, Rows, Settings, Source, Space};
+use crate::scan::products::Rows;
+use crate::single_effects::{self, Fold, Problem, Settings, Source, Space};
 
 type Values<'py> = PyReadonlyArray1<'py, f64>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -102,7 +103,7 @@ pub fn fit_single_effects<'py>(
     let (rows, design);
     let (source, threads): (&dyn Source, _) = match &problem.variables {
         VariablesArg::Rows(values) if values.as_array().is_standard_layout() => {
-            rows = Rows(values.as_array());
+            rows = Rows::Single(values.as_array());
             (&rows, threads)
         }
         VariablesArg::Rows(_) => return Err(PyValueError::new_err("the rows must be contiguous")),

@@ -1,10 +1,10 @@
 //! Passes over dosages: one row a variant, in single precision, with NaN for a missing call.
 
-use ndarray::{Array1, ArrayRef1, ArrayView2, Axis};
+use ndarray::{ArrayView2, Axis};
 
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
-use crate::numeric::simd::{LANES, Pack};
+use crate::numeric::simd::LANES;
 use crate::vectorized;
 
 const ROWS_PER_TASK: usize = 1024;
@@ -79,34 +79,5 @@ vectorized! {
         let [least, greatest] = [least, greatest].map(|bits| f64::from(f32::from_bits(bits)));
         let [called, with_alt, with_ref] = [called, above, below].map(f64::from);
         Summary { called, sum, squares, range: greatest - least, with_alt, with_ref, sum_with_alt: upper }
-    }
-}
-
-/// The product of each row, none of it missing, with `vector`.
-pub fn products(dosages: ArrayView2<f32>, vector: &ArrayRef1<f64>) -> Array1<f64> {
-    let mut out = vec![0.0; dosages.nrows()];
-    let rows = dosages.to_slice().expect("row-major");
-    row_products(rows, vector.as_slice().expect("contiguous"), &mut out);
-    out.into()
-}
-
-vectorized! {
-    fn row_products[simd](rows: &[f32], vector: &[f64], out: &mut [f64]) {
-        let (wide, narrow) = vector.as_chunks::<{ 4 * LANES }>();
-        for (row, out) in rows.chunks_exact(vector.len()).zip(out) {
-            let (groups, rest) = row.as_chunks::<{ 4 * LANES }>();
-            let mut sums = [Pack::splat(simd, 0.0); 4];
-            for (group, weights) in groups.iter().zip(wide) {
-                for (k, sum) in sums.iter_mut().enumerate() {
-                    let mut x = [0.0; LANES];
-                    for (lane, x) in x.iter_mut().enumerate() {
-                        *x = f64::from(group[k * LANES + lane]);
-                    }
-                    *sum = Pack::new(simd, x).mul_add(Pack::load(simd, &weights[k * LANES..]), *sum);
-                }
-            }
-            let tail: f64 = rest.iter().zip(narrow).map(|(&x, y)| f64::from(x) * y).sum();
-            *out = ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum() + tail;
-        }
     }
 }

@@ -3,7 +3,6 @@
 //! Each variant and each gene is worked out alone, so a result does not depend on its neighbours
 //! in the call, nor on the number of threads.
 
-pub mod adjust;
 pub mod dosages;
 pub mod draws;
 pub mod evidence;
@@ -11,5 +10,3 @@ pub mod families;
 pub mod products;
 pub mod ranks;
 pub mod ties;
-pub mod weights;
-mod window;

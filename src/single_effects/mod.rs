@@ -15,7 +15,7 @@ mod working;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis};
 
 use self::posterior::{Posterior, Prior};
-pub use self::source::{Rows, Source};
+pub use self::source::Source;
 pub use self::space::{Fold, Space};
 use self::sweeps::Effects;
 use self::working::WorkingSet;

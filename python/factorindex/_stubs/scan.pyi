@@ -30,8 +30,3 @@ def null_draws(
     windows: Sequence[object],
     threads: int,
 ) -> _Draws: ...
-def train_weights(
-    variants: tuple[NDArray[np.float32], Floats, Floats],
-    training: tuple[NDArray[np.uintp], Floats, Floats],
-    model: tuple[int, int, int, list[tuple[float, float]]],
-) -> tuple[NDArray[np.uintp], Floats, Floats]: ...

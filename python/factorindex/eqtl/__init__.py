@@ -7,6 +7,7 @@ from factorindex._base.extras import needs_extra
 
 with needs_extra("eqtl"):
     from factorindex.eqtl._commands.cis import CisResult, map_cis, write_cis
+    from factorindex.eqtl._commands.export import export_predictdb
     from factorindex.eqtl._commands.merge import merge_chunks
     from factorindex.eqtl._commands.predict import predict_expression
     from factorindex.eqtl._commands.prepare import Prepared, prepare
@@ -18,6 +19,7 @@ __all__ = [
     "Options",
     "Prepared",
     "SimulatedCohort",
+    "export_predictdb",
     "map_cis",
     "merge_chunks",
     "predict_expression",

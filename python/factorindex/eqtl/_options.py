@@ -30,10 +30,17 @@ class Options:
         A gene with a q-value up to this is an eGene.
     models : bool
         Whether the index model is fitted to each eGene.
+    finemap : bool
+        Whether each eGene is fine-mapped, which gives its credible sets and signals.
+    lbf : bool
+        Whether to give every variant's log Bayes factors, for colocalisation.
     nominal, weights : bool
         Whether to give the statistics of every variant, and weights that predict expression.
     seed : int
         For the draws that calibrate the gene test, and the folds of `weights`.
+        For the permutations of genes with many ties, and the folds of `weights`.
+    grouped : bool
+        Whether the phenotypes have groups. The scan sets this from its inputs.
     """
 
     window: int = 1_000_000
@@ -48,6 +55,9 @@ class Options:
     seed: int = 0
     bgen_ref: str = "first"
     null_model: str = "auto"
+    finemap: bool = True
+    lbf: bool = False
+    grouped: bool = False
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in ("first", "last"):
@@ -60,8 +70,10 @@ class Options:
         }
         for name, most in {"maf_threshold": 0.5, "call_rate": 1, "min_info": 1, "fdr": 1}.items():
             checked[name] = check_share(getattr(self, name), name, most)
-        for name in ("normalize", "models", "nominal", "weights"):
+        for name in ("normalize", "models", "nominal", "weights", "finemap", "lbf", "grouped"):
             checked[name] = check_flag(getattr(self, name), name)
+        if self.lbf and not self.finemap:
+            raise ValueError("lbf comes from fine-mapping; leave out --no-finemap (finemap=False)")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 

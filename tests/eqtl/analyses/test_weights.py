@@ -13,19 +13,51 @@ from factorindex.eqtl._commands import cli
 
 
 def test_the_r2_is_what_separate_scans_of_the_folds_give(tmp_path):
-    study = Study(tmp_path, n=150)
-    reported = study.scan(weights=True, normalize=False).genes["cv_r2"]
+    study, plain = Study(tmp_path, n=150), {"normalize": False, "null_model": "linear"}
+    reported = study.scan(weights=True, **plain).genes["cv_r2"]
     known = np.column_stack([np.ones(150), study.covariates.T])
     squares = np.zeros((2, 4))
     for fold in range(N_FOLDS):
-        held = assign_folds(150, 0) == fold
+        held = assign_folds(np.arange(150), 0) == fold
         training = study.phenotypes()[BED + np.array(study.samples)[~held].tolist()]
-        weights = study.scan(None, training, weights=True, normalize=False).weights
+        weights = study.scan(None, training, weights=True, **plain).weights
         predicted = eqtl.predict_expression(study.genotypes(), weights).to_numpy()
+        # Held-out residuals share the error of the covariates' slopes.
+        through = known[held] @ np.linalg.pinv(known[~held])
+        precision = np.linalg.inv(np.eye(held.sum()) + through @ through.T)
         for k, errors in enumerate([study.expression - predicted, study.expression]):
-            slopes = np.linalg.lstsq(known[~held], errors.T[~held])[0]
-            squares[k] += ((errors.T[held] - known[held] @ slopes) ** 2).sum(axis=0)
+            left = errors.T[held] - through @ errors.T[~held]
+            squares[k] += (left * (precision @ left)).sum(axis=0)
     np.testing.assert_allclose(reported, 1 - squares[0] / squares[1], atol=1e-6)
+
+
+def test_folds_keep_families_whole_and_are_even():
+    families = np.repeat(np.arange(40), np.resize([1, 2, 7, 1, 4], 40))
+    folds = assign_folds(families, 1)
+    assert pd.Series(folds).groupby(families).nunique().max() == 1
+    assert np.ptp(np.bincount(folds)) <= 1
+
+
+def test_repeated_donors_give_null_genes_no_credit(tmp_path):
+    study, random = Study(tmp_path, n=200, p=300, n_genes=60), np.random.default_rng(1)
+    study.dosages = study.dosages[:, :50].repeat(4, axis=1)
+    study.expression = random.normal(size=(60, 50)).repeat(4, 1) + random.normal(0, 0.5, (60, 200))
+    donors = {name: f"d{i // 4}" for i, name in enumerate(study.samples)}
+    genes = study.scan(weights=True, donors=donors).genes
+    assert genes["cv_r2"].mean() < 0.005
+    assert (genes["cv_pval"] < 0.05).mean() < 0.15
+    assert study.scan(weights=True, null_model="linear").genes["cv_r2"].mean() > 0.1
+
+
+def test_a_signal_with_more_copies_than_are_kept_keeps_its_whole_effect(tmp_path):
+    study = Study(tmp_path, n=300, p=200, n_genes=1)
+    study.dosages[60:160] = study.dosages[100]
+    study.expression[0] += study.dosages[20]
+    weights = study.scan(weights=True, normalize=False).weights
+    places = weights["variant_id"].str[2:].astype(int)
+    assert len(weights) <= 50
+    assert weights["weight"][places.between(60, 159)].sum() == pytest.approx(2, abs=0.2)
+    assert weights["weight"][places == 20].sum() == pytest.approx(1, abs=0.25)
 
 
 def test_null_genes_get_no_credit_and_true_effects_are_recovered(tmp_path):

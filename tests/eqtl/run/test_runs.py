@@ -22,6 +22,7 @@ from factorindex.eqtl._outputs.saved import open_scan
 from factorindex.eqtl._run.checkpoints import DiskStore
 
 TABLES = ["genes", "effects", "nominal", "weights"]
+TABLES += ["pairs", "credible_sets", "signals", "loci", "by_genotype", "covariances"]
 EVERYTHING = ["--nominal", "--weights", "--window", "150000"]
 
 

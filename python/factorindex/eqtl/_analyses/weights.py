@@ -1,119 +1,140 @@
-"""Linear weights that predict a gene's expression, and their cross-validated R²."""
+"""Linear weights that predict a gene's expression, and how well they do on held-out samples."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
-from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
-from factorindex._stats.adjustment import Adjustment, coordinates, on_rows
-from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
+from factorindex._stats.single_effects import Settings, solve
+from factorindex.eqtl._analyses.findings import Findings, Listing, Row, TestedGenes
+from factorindex.eqtl._analyses.finemap import window_problem
 from factorindex.eqtl._analyses.gene_test import Association
-from factorindex.eqtl._analyses.transform import binary_unit, inverse_normal
-from factorindex.eqtl._analyses.variants import Variants
+from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.signals import correlations_with, dosages_of
 
 N_FOLDS = 5
-_CANDIDATES, _EFFECTS, _SWEEPS = 300, 6, 5
-# The share of the variance that an effect explains, and its chance; the other half is no effect.
-_SIZES = [(0.005, 0.2), (0.02, 0.15), (0.08, 0.1), (0.3, 0.05)]
+#: PrediXcan's covariances grow as the square of this.
+MAX_VARIANTS = 50
+# Weak effects help to predict, so none is dropped. Each is absent with probability one half.
+_SETTINGS = Settings(
+    sizes=[(0.005, 0.2), (0.02, 0.15), (0.08, 0.1), (0.3, 0.05)],
+    max_effects=6,
+    least_evidence=-math.inf,
+    rounds=2,
+    sweeps=6,
+    tolerance=-math.inf,
+    locate=False,
+)
 # The smallest weights, up to this share of the total, are left out.
 _PRUNED_SHARE = 0.01
 
 
-@dataclass(frozen=True)
-class Fold:
-    """`extension` continues the basis of the training samples to the rest."""
-
-    is_training: Flags
-    adjustment: Adjustment
-    extension: Floats
-
-    def held_out_residual(self, values: Floats) -> Floats:
-        own = values[self.is_training]
-        explained = self.extension @ coordinates(self.adjustment.basis, own)
-        return np.asarray(values[~self.is_training] - own.mean() - explained)
-
-
 def prediction_weights(tested: TestedGenes) -> list[Findings]:
-    options = tested.options
+    folds = assign_folds(tested.families, tested.options.seed)
+    spaces = {id(gene.space): gene.space for gene in tested.genes}
+    training = {
+        key: [space.without(held) for held in _held_out(folds, space)]
+        for key, space in spaces.items()
+    }
+    # plink2 names all the alleles of a record alike, and --score tells them apart by ALT.
+    plink_ids = tested.variants.table["record_id"].to_numpy()
 
-    def weights_of(gene: Association) -> Findings:
-        present, window = gene.space.present, slice(gene.first, gene.end)
-        dosages = gene.variants.dosages[window].compress(present, axis=1)
-        own = replace(
-            gene,
-            gene=gene.gene._replace(expression=gene.gene.expression[present]),
-            response=gene.response[present] / (unit := binary_unit(gene.response)),
-            first=0,
-            end=len(dosages),
-        )
-        variants = replace(gene.variants, dosages=dosages, scales=gene.scales)
-        basis = on_rows(gene.space.covariates, present).rows
-        trainer = Trainer(variants, basis, options.normalize, options.seed)
-        places, weights, cv_r2 = trainer.train(own)
-        places, weights = gene.first + places, weights * unit
-        return Findings({"cv_r2": cv_r2}, {"weights": Listing(places, {"weight": weights})})
+    def of_gene(gene: Association) -> Findings:
+        places, weights = _train(gene, gene.space)
+        row = _validate(gene, training[id(gene.space)])
+        if not len(places):
+            return Findings(row)
+        rows, covariances = gene.first + places, _covariances(gene, places)
+        listings = {
+            "weights": Listing(rows, {"weight": weights, "variant_id": plink_ids[rows]}),
+            "covariances": Listing(rows, {"weight": weights, "covariances": covariances}),
+        }
+        return Findings(row | {"tagged_bases": _tagged_bases(gene, places, weights)}, listings)
 
-    return tested.each(weights_of)
-
-
-def assign_folds(n: int, seed: int) -> Integers:
-    """The fold of each sample, in the order of their IDs."""
-    return np.random.default_rng(seed).permutation(n) % N_FOLDS
+    return tested.each(of_gene)
 
 
-class Trainer:
-    """Trains the weights of genes that share their samples and covariates."""
-
-    def __init__(self, variants: Variants, basis: Floats, normalize: bool, seed: int) -> None:
-        self._variants, self._normalize = variants, normalize
-        labels = assign_folds(basis.shape[1], seed)
-        self._whole = _make_fold(basis, labels >= 0)
-        self._folds = [_make_fold(basis, labels != label) for label in range(N_FOLDS)]
-
-    def train(self, found: Association) -> tuple[Integers, Floats, float | None]:
-        """Places among the variants, their weights for each ALT allele, and the held-out R².
-
-        R² is the share of the error of the covariates alone that the weights remove.
-        """
-        # Only exact powers of two tell the response from the raw expression, if it is not ranked.
-        raw, unit = found.gene.expression, 1.0
-        if not self._normalize:
-            raw, unit = found.response, 1.0
-        error = baseline = 0.0
-        for fold in self._folds:
-            response = self._response(raw, fold)
-            places, weights = self._fit(found, response, fold)
-            predicted = weights @ self._variants.dosages[places].astype(np.float64)
-            error += math.fsum(fold.held_out_residual(response - predicted) ** 2)
-            baseline += math.fsum(fold.held_out_residual(response) ** 2)
-        places, weights = self._fit(found, found.response, self._whole)
-        return places, unit * weights, 1 - error / baseline if baseline > 0 else None
-
-    def _response(self, raw: Floats, fold: Fold) -> Floats:
-        """Normal scores among the training samples, on whose curve the others are then placed."""
-        if not self._normalize:
-            return raw
-        values, first = np.unique(raw[fold.is_training], return_index=True)
-        scores = inverse_normal(raw[None, fold.is_training])[0, first]
-        return np.asarray(np.interp(raw, values, scores))
-
-    def _fit(self, found: Association, response: Floats, fold: Fold) -> tuple[Integers, Floats]:
-        residual = fold.adjustment.residuals(response[fold.is_training])
-        window = slice(found.first, found.end)
-        chosen, weights, standard = _core.train_weights(
-            (self._variants.dosages[window], self._variants.scales[window], found.prior),
-            (np.flatnonzero(fold.is_training).astype(np.uintp), fold.adjustment.rows, residual),
-            (_CANDIDATES, _EFFECTS, _SWEEPS, _SIZES),
-        )
-        sizes = np.sort(np.abs(standard))
-        least = sizes[np.cumsum(sizes).searchsorted(_PRUNED_SHARE * sizes.sum())]
-        kept = (np.abs(standard) >= least) & (weights != 0)
-        return found.first + chosen[kept].astype(np.int64), weights[kept]
+def assign_folds(families: Integers, seed: int) -> Integers:
+    """The fold of each sample. Families, the largest first, go whole to the smallest fold."""
+    _, labels, sizes = np.unique(families, return_inverse=True, return_counts=True)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    folds, totals = np.zeros(len(sizes), np.int64), [0] * N_FOLDS
+    for family in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+        folds[family] = smallest = totals.index(min(totals))
+        totals[smallest] += int(sizes[family])
+    return folds[labels]
 
 
-def _make_fold(basis: Floats, is_training: Flags) -> Fold:
-    covariates = np.ascontiguousarray(basis[1:].T)
-    own = on_rows(covariates, is_training)
-    return Fold(is_training, own, own.extend(covariates[~is_training]))
+def _held_out(folds: Integers, space: Space) -> list[Flags]:
+    """The folds that hold some of these samples, and leave enough to learn from."""
+    each = [(folds == fold) & space.present for fold in range(N_FOLDS)]
+    return [held for held in each if 0 < held.sum() < space.dimension - 1]
+
+
+def _train(gene: Association, space: Space) -> tuple[Integers, Floats]:
+    """Places in the window, and their weights for each ALT allele."""
+    problem = window_problem(gene, gene.prior)
+    problem = replace(
+        problem,
+        space=space,
+        degrees_of_freedom=space.dimension,
+        response=space.adjust(gene.response),
+        lengths=problem.lengths * math.sqrt(space.dimension / gene.space.dimension),
+    )
+    weights = solve(problem, _SETTINGS).coefficients
+    places = np.flatnonzero(weights)
+    if not len(places):
+        return places, weights[places]
+
+    dosages, weights = dosages_of(gene, places), weights[places]
+    spreads = dosages[:, space.present].std(axis=1)
+    sizes = np.abs(weights) * spreads
+    sizes /= sizes.sum()
+    order = np.argsort(-sizes, kind="stable")
+    count = min(int(np.cumsum(sizes[order]).searchsorted(1 - _PRUNED_SHARE)) + 1, MAX_VARIANTS)
+    kept, dropped = np.sort(order[:count]), order[count:]
+    # Those kept take over what the rest predicted, each in proportion to its own weight.
+    adjusted = space.adjust(np.vstack([weights[dropped] @ dosages[dropped], dosages[kept]]))
+    gram = adjusted[1:] @ adjusted[1:].T
+    gram[np.diag_indices(count)] *= 1 + _PRUNED_SHARE / sizes[kept]
+    return places[kept], weights[kept] + np.linalg.solve(gram, adjusted[1:] @ adjusted[0])
+
+
+def _validate(gene: Association, training: list[Space]) -> Row:
+    """R² is the share of the held-out error of the null model that the weights remove.
+
+    A fold's error is what its samples add to the sum of squares of the others.
+    """
+    sums, count = np.zeros((2, 2)), 0
+    for space in training:
+        places, weights = _train(gene, space)
+        rows = np.vstack([gene.response, weights @ dosages_of(gene, places)]) / gene.length
+        whole, part = gene.space.adjust(rows), space.adjust(rows)
+        sums += whole @ whole.T - part @ part.T
+        count += gene.space.dimension - space.dimension
+    (baseline, shared), (_, predicted) = sums
+    if count < 2 or baseline <= 0 or predicted <= 0:
+        return {}
+    left = max(baseline * predicted - shared**2, 1e-16 * baseline * predicted)
+    pvalue = special.stdtr(count - 1, -shared * math.sqrt((count - 1) / left))
+    return {"cv_r2": (2 * shared - predicted) / baseline, "cv_pval": max(float(pvalue), 1e-300)}
+
+
+def _covariances(gene: Association, places: Integers) -> np.ndarray:
+    """For each variant, those of its dosage with its own and with each later one's."""
+    matrix = np.atleast_2d(np.cov(dosages_of(gene, places)[:, gene.space.present]))
+    rows = np.empty(len(places), object)
+    for k, row in enumerate(matrix.astype(np.float32)):
+        rows[k] = row[k:]
+    return rows
+
+
+def _tagged_bases(gene: Association, places: Integers, weights: Floats) -> float:
+    """The prediction's LD score, less what chance gives, times the distance between variants."""
+    prediction = gene.space.adjust(weights / np.abs(weights).max() @ dosages_of(gene, places))
+    squares = correlations_with(gene, prediction)[gene.scales > 0] ** 2
+    score = np.sum(squares - (1 - squares) / gene.degrees_of_freedom)
+    spacing = np.ptp(gene.variants.pos[gene.first : gene.end]) / max(len(squares) - 1, 1)
+    return float(max(score, 1) * spacing)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from factorindex._core import __version__
+from factorindex.eqtl._commands.export import export_predictdb
 from factorindex.eqtl._commands.prepare import prepare
 from factorindex.eqtl._options import Options
 
@@ -23,7 +24,7 @@ def make_parser() -> argparse.ArgumentParser:
         own.add_argument("--quiet", action="store_true", default=False, help="print only warnings")
         return own
 
-    cis = command("cis", "Test every gene, and fit the index model to the eGenes.")
+    cis = command("cis", "Test every gene, and fine-map and model the eGenes.")
     _inputs(cis, "phenotypes", "expression, in BED format")
     option = _option_adder(cis, Options)
     option("window", int, "BP", "test variants this far from each gene")
@@ -37,10 +38,16 @@ def make_parser() -> argparse.ArgumentParser:
     for name, text in [
         ("normalize", "use expression as it is, not its normal scores"),
         ("models", "do not fit the index model to the eGenes"),
+        ("finemap", "do not fine-map the eGenes"),
     ]:
         cis.add_argument(f"--no-{name}", dest=name, action="store_false", help=text)
     cis.add_argument("--nominal", action="store_true", help="write every variant's statistics")
     cis.add_argument("--weights", action="store_true", help="write weights that predict expression")
+    cis.add_argument("--lbf", action="store_true", help="write log Bayes factors, for coloc")
+    cis.add_argument("--groups", metavar="FILE", help="phenotype and group: test each group as one")
+    cis.add_argument(
+        "--abundance", metavar="FILE", help="expression on a linear scale, for fold changes"
+    )
     cis.add_argument("--chunk", type=_chunk, metavar="I/N", help="do share I of N, counted from 1")
     cis.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     cis.add_argument(
@@ -66,6 +73,12 @@ def make_parser() -> argparse.ArgumentParser:
         ("report", "Write one HTML page about a finished scan."),
     ]:
         command(name, text).add_argument("prefix", metavar="PREFIX", help="as given to cis")
+    export = command("export", "Write a scan's weights in another program's format.")
+    export.add_argument("kind", choices=["predictdb"], help="for PrediXcan and S-PrediXcan")
+    export.add_argument("prefix", metavar="PREFIX", help="as given to cis --weights")
+    option = _option_adder(export, export_predictdb)
+    option("max_pval", float, "P", "leave out genes whose held-out prediction has a larger p-value")
+    option("genome_size", int, "BP", "bases in the genome, for phi")
     command("demo", "Write a small simulated cohort, and scan it.").add_argument(
         "folder",
         metavar="FOLDER",

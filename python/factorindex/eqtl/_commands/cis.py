@@ -74,6 +74,10 @@ def map_cis(
         learned. With no IDs, it is in the order of the genotypes.
     donors : path, data frame or mapping, optional
         Each sample's donor, or any other grouping.
+    groups : path, data frame or mapping, optional
+        The group of each phenotype, such as an exon's gene. Each group is also tested as one.
+    abundance : path or data frame, optional
+        Like `phenotypes`, on a linear scale such as TPM, for the signals' fold changes.
     n_threads or threads : int, optional
         By default, as many as the process may use. Every count gives the same bits.
     scheduler : str, optional

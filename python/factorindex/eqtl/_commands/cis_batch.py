@@ -47,6 +47,7 @@ def scan_batch(
 def _row(gene: Gene, found: Association | Untested) -> Row:
     row: Row = {
         "phenotype_id": gene.name,
+        "group_id": gene.group,
         "chrom": gene.chrom,
         "phenotype_start": gene.start,
         "phenotype_end": gene.end,

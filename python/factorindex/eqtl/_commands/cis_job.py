@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._commands.cis_batch import scan_batch
 from factorindex.eqtl._commands.null_model import learn_null_model, pilot_runs
 from factorindex.eqtl._inputs import maps
+from factorindex.eqtl._inputs.abundance import abundance_rows, read_abundance
 from factorindex.eqtl._inputs.batches import Batch, make_batches, read_blocks
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import Cohort, match_samples
 from factorindex.eqtl._inputs.covariates import read_covariates
 from factorindex.eqtl._inputs.genotypes import Genotypes, Region, open_genotypes
 from factorindex.eqtl._inputs.genotypes.scratch import ScratchCopy
+from factorindex.eqtl._inputs.groups import own_groups
 from factorindex.eqtl._inputs.kinship import GivenKinship, KinshipSource, read_kinship
 from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
 from factorindex.eqtl._options import Options
@@ -40,6 +42,9 @@ class Inputs:
     cohort: Cohort
     kinship: GivenKinship | None
     donors: Integers | None
+    groups: dict[str, str] | None
+    #: As it was read, with its own samples.
+    abundance: Phenotypes | None
     options: Options
 
 
@@ -52,6 +57,8 @@ def read_inputs(
     phenotype_pos: pd.DataFrame | None = None,
     kinship: KinshipSource | None = None,
     donors: "maps.MapSource | None" = None,
+    groups: "maps.MapSource | None" = None,
+    abundance: Source | None = None,
     **options: Any,
 ) -> Inputs:
     settings = Options(**options)
@@ -73,13 +80,17 @@ def read_inputs(
         source = maps.by_sample(source, donors, genes.samples)
     table = None if covariates is None else read_covariates(covariates, source.samples)
     cohort = match_samples([(source.source, source.samples), (genes.source, genes.samples)], table)
+    names = set(genes.genes["phenotype_id"])
+    grouping = own_groups(genes) if groups is None else maps.read_groups(groups, names)
     return Inputs(
         genotypes=source,
         phenotypes=genes.keep(cohort),
         cohort=cohort,
         kinship=None if kinship is None else read_kinship(kinship, source.samples).of(cohort),
         donors=None if donors is None else maps.read_donors(donors, cohort),
-        options=settings,
+        groups=grouping,
+        abundance=read_abundance(abundance, genes) if settings.finemap else None,
+        options=replace(settings, grouped=grouping is not None),
     )
 
 
@@ -116,7 +127,9 @@ def run_scan(
     """The finished tables, which are read from `store`, and what the run's record says of it."""
     genes, cohort, options = inputs.phenotypes, inputs.cohort, inputs.options
     columns = cohort.places(inputs.genotypes.samples)
-    batches = make_batches(genes, np.arange(len(columns)), options.window, chunk or (1, 1))
+    every = np.arange(len(columns))
+    abundance = abundance_rows(genes, every, inputs.abundance) if options.finemap else None
+    batches = make_batches(genes, every, options.window, chunk or (1, 1), inputs.groups, abundance)
     wanted = [*pilot_runs(genes, options.window), *(x for x in batches if not store.has(x))]
     genotypes = seekable(inputs, [batch.region for batch in wanted], runner, store)
     threads = runner.task_threads
@@ -125,7 +138,8 @@ def run_scan(
     )
     job = CisJob(genotypes, columns, model, options, threads)
     runner.run(lambda _: job, batches, store, "genes")
-    accounts.account_for_variants(store.counts(batches), genotypes)
+    counts = store.counts(batches)
+    accounts.account_for_variants(counts, genotypes)
     outcome, tables = registry.finish(
         lambda table: store.pieces(table.name, batches), options, is_chunk=chunk is not None
     )
@@ -135,5 +149,6 @@ def run_scan(
         "phenotypes": genes.source,
         "samples": len(cohort.samples),
         "covariates": len(cohort.basis) - 1,
+        "dropped": cohort.dropped | accounts.dropped_variants(counts),
         "null_model": model.describe(),
     }

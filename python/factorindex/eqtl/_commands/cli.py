@@ -14,6 +14,7 @@ from factorindex._base.messages import log
 from factorindex._core import __version__
 from factorindex.eqtl._commands.arguments import make_parser
 from factorindex.eqtl._commands.cis import write_cis
+from factorindex.eqtl._commands.export import export_predictdb
 from factorindex.eqtl._commands.log_file import LogFile
 from factorindex.eqtl._commands.merge import merge_chunks
 from factorindex.eqtl._commands.prepare import prepare, prepared_paths
@@ -87,6 +88,10 @@ def _report(prefix: str) -> None:
     log.info(f"Wrote {write_report(prefix)}")
 
 
+def _export(kind: str, **given: Any) -> None:
+    {"predictdb": export_predictdb}[kind](**given)
+
+
 def _demo(folder: str) -> None:
     cohort, prefix = simulate_cohort(rng=0), str(Path(folder, "demo"))
     genotypes, phenotypes, covariates = map(str, cohort.write(prefix))
@@ -108,5 +113,6 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "prepare": _prepare,
     "merge": merge_chunks,
     "report": _report,
+    "export": _export,
     "demo": _demo,
 }

@@ -29,6 +29,9 @@ def merge_chunks(prefix: str | os.PathLike[str]) -> None:
         is_chunk=False,
     )
     tables = {table: pieces for table, pieces in tables.items() if scans[0].has(table.name)}
+    record = scans[0].record | {"chunk": None}
+    if "dropped" in record:
+        record["dropped"] = accounts.merge_dropped([scan.record["dropped"] for scan in scans])
     with locked(prefix):
-        saved.write_scan(prefix, tables, scans[0].record | {"chunk": None})
+        saved.write_scan(prefix, tables, record)
     accounts.account_for_genes(outcome.genes, outcome.options.fdr)

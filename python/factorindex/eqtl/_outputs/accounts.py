@@ -30,6 +30,20 @@ def account_for_variants(counts: Counter[str], genotypes: Genotypes) -> None:
     log.info(f"Variants kept: {counts['kept']:,}")
 
 
+def dropped_variants(counts: Counter[str]) -> dict[str, int]:
+    """For the run's record."""
+    return {f"variants, {result}": counts[result] for result in FILTER_RESULTS[:-1]}
+
+
+def merge_dropped(chunks: list[dict[str, int]]) -> dict[str, int]:
+    """Chunks share their samples and covariates, and the variants where their windows meet."""
+    merged = dict(chunks[0])
+    for key in dropped_variants(Counter()):
+        del merged[key]
+        merged[f"{key} (summed over chunks, which overlap)"] = sum(each[key] for each in chunks)
+    return merged
+
+
 def account_for_genes(genes: pa.Table, fdr: float) -> None:
     columns = genes.to_pydict()
     by_status, troubled = defaultdict(list), []

@@ -90,8 +90,10 @@ def read_table(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
 
 
 def _restore_missing(table: pa.Table) -> pa.Table:
+    # A gene has no group unless the scan had groups.
+    always_named = set(_GENE_NAMES) - ({"group_id"} if "status" in table.column_names else set())
     for field in table.schema:
-        if field.type == pa.string() and field.name not in _GENE_NAMES:
+        if field.type == pa.string() and field.name not in always_named:
             is_missing = pc.equal(table[field.name], "NA")
             if field.name.endswith(_VARIANT_NAMES) and "pos" in table.column_names:
                 is_missing = pc.and_(is_missing, table["pos"].is_null())

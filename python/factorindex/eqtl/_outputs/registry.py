@@ -7,9 +7,8 @@ import pyarrow.compute as pc
 
 from factorindex.eqtl._analyses.index_model import index_models
 from factorindex.eqtl._analyses.nominal import nominal_statistics
-from factorindex.eqtl._analyses.weights import prediction_weights
 from factorindex.eqtl._options import Options
-from factorindex.eqtl._outputs import genes
+from factorindex.eqtl._outputs import finemap_tables, genes, weight_tables
 from factorindex.eqtl._outputs.columns import (
     GENE,
     NOMINAL,
@@ -36,14 +35,8 @@ ENTRIES = [
         ],
     ),
     OutputTable("nominal", "parquet", NOMINAL, nominal_statistics, lambda options: options.nominal),
-    OutputTable(
-        "weights",
-        "tsv.gz",
-        pa.schema([*GENE, *SITE, *fields(REAL, "weight")]),
-        prediction_weights,
-        lambda options: options.weights,
-        gene_columns=fields(REAL, "cv_r2"),
-    ),
+    *finemap_tables.TABLES,
+    *weight_tables.TABLES,
 ]
 
 
@@ -63,9 +56,11 @@ def finish(
 ) -> tuple[Outcome, dict[OutputTable, Pieces]]:
     """Complete the tables whose pieces `gather` gives, from batches or from chunks."""
     first, *others = wanted_tables(options)
-    outcome = Outcome(genes.complete(first.whole(gather(first)), options), options, is_chunk)
+    shown = genes.complete(first.whole(gather(first)), options)
+    for table in others:
+        shown = table.complete(shown, options)
+    outcome = Outcome(shown, options, is_chunk)
     # These were filled for every gene that might have turned out to be an eGene.
-    shown = outcome.genes
     for name in (field.name for table in others for field in table.egene_columns):
         shown = with_column(shown, name, pc.if_else(outcome.is_egene, shown[name], None))
     outcome = Outcome(shown, options, is_chunk)

@@ -23,7 +23,7 @@ _FIRST_GENE_COLUMNS = """
     qval_spread model n_factors n_indices model_start model_end cv_r2
 """
 #: What a scan did before an option existed, where that is not the option's default.
-_EARLIER_OPTIONS: dict[str, Any] = {"null_model": "linear"}
+_EARLIER_OPTIONS: dict[str, Any] = {"null_model": "linear", "finemap": False}
 
 
 def record_path(prefix: str) -> Path:

@@ -58,6 +58,8 @@ class OutputTable:
     #: What the analysis adds to the gene table, for every gene and for the eGenes alone.
     gene_columns: Sequence[pa.Field] = ()
     egene_columns: Sequence[pa.Field] = ()
+    #: Fills those of them that need every gene's q-value. This too is applied again at a merge.
+    complete: Callable[[pa.Table, Options], pa.Table] = lambda genes, options: genes
 
     def whole(self, pieces: Pieces) -> pa.Table:
         return pa.concat_tables([self.schema.empty_table(), *pieces])
