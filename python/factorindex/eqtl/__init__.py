@@ -12,20 +12,25 @@ with needs_extra("eqtl"):
     from factorindex.eqtl._commands.predict import predict_expression
     from factorindex.eqtl._commands.prepare import Prepared, prepare
     from factorindex.eqtl._commands.simulate import SimulatedCohort, simulate_cohort
-    from factorindex.eqtl._options import Options
+    from factorindex.eqtl._commands.trans import TransResult, map_trans, write_trans
+    from factorindex.eqtl._options import Options, TransOptions
 
 __all__ = [
     "CisResult",
     "Options",
     "Prepared",
     "SimulatedCohort",
+    "TransOptions",
+    "TransResult",
     "export_predictdb",
     "map_cis",
+    "map_trans",
     "merge_chunks",
     "predict_expression",
     "prepare",
     "simulate_cohort",
     "write_cis",
+    "write_trans",
 ]
 
 # These need the `plot` extra too, so they load on first use.

@@ -2,6 +2,7 @@
 
 import numbers
 from dataclasses import dataclass
+from typing import Any
 
 from factorindex._base.checks import check_choice, check_count, check_flag
 
@@ -41,6 +42,8 @@ class Options:
         For the permutations of genes with many ties, and the folds of `weights`.
     grouped : bool
         Whether the phenotypes have groups. The scan sets this from its inputs.
+    contexts : tuple of str
+        The names of the contexts in `interaction`. The scan sets these too.
     """
 
     window: int = 1_000_000
@@ -58,6 +61,7 @@ class Options:
     finemap: bool = True
     lbf: bool = False
     grouped: bool = False
+    contexts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in ("first", "last"):
@@ -67,6 +71,7 @@ class Options:
         checked: dict[str, object] = {
             "window": check_count(self.window, "window", 0, MAX_WINDOW),
             "seed": check_count(self.seed, "seed", 0, 2**32 - 1),
+            "contexts": tuple(self.contexts),
         }
         for name, most in {"maf_threshold": 0.5, "call_rate": 1, "min_info": 1, "fdr": 1}.items():
             checked[name] = check_share(getattr(self, name), name, most)
@@ -76,6 +81,45 @@ class Options:
             raise ValueError("lbf comes from fine-mapping; leave out --no-finemap (finemap=False)")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class TransOptions:
+    """What `map_trans` and `factorindex trans` take.
+
+    Attributes
+    ----------
+    pval_threshold : float
+        Pairs, and variants against the factors, are kept up to this p-value.
+    window : int
+        A gene is not tested against the variants up to this many bases from it.
+    maf_threshold, call_rate, min_info, bgen_ref, normalize, null_model, fdr, seed
+        As in `Options`.
+    """
+
+    pval_threshold: float = 1e-5
+    window: int = 5_000_000
+    maf_threshold: float = Options.maf_threshold
+    call_rate: float = Options.call_rate
+    min_info: float = Options.min_info
+    bgen_ref: str = Options.bgen_ref
+    normalize: bool = Options.normalize
+    null_model: str = Options.null_model
+    fdr: float = Options.fdr
+    seed: int = Options.seed
+
+    def __post_init__(self) -> None:
+        checked = Options(**self.shared())
+        for name in self.shared():
+            object.__setattr__(self, name, getattr(checked, name))
+        threshold = check_share(self.pval_threshold, "pval_threshold", 1)
+        if not threshold:
+            raise ValueError("pval_threshold must be above 0, such as 1e-5")
+        object.__setattr__(self, "pval_threshold", threshold)
+
+    def shared(self) -> dict[str, Any]:
+        """Those that `Options` has too."""
+        return {name: value for name, value in vars(self).items() if name != "pval_threshold"}
 
 
 def check_share(value: object, name: str, most: float) -> float:

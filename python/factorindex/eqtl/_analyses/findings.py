@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from factorindex._base.types import Integers
 from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._analyses.variants import Variants
@@ -43,6 +44,7 @@ class TestedGenes:
     model: NullModel
     options: Options
     threads: int
+    contexts: tuple[Context, ...] = ()
 
     @property
     def families(self) -> Integers:

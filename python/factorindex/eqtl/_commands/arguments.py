@@ -9,7 +9,7 @@ from typing import Any
 from factorindex._core import __version__
 from factorindex.eqtl._commands.export import export_predictdb
 from factorindex.eqtl._commands.prepare import prepare
-from factorindex.eqtl._options import Options
+from factorindex.eqtl._options import Options, TransOptions
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -28,15 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
     _inputs(cis, "phenotypes", "expression, in BED format")
     option = _option_adder(cis, Options)
     option("window", int, "BP", "test variants this far from each gene")
-    option("maf_threshold", float, "SHARE", "least minor allele frequency")
-    option("call_rate", float, "SHARE", "least share of samples called")
-    option("min_info", float, "SCORE", "least imputation score")
-    option("bgen_ref", str, "WHICH", "the allele of a BGEN file that is REF: first or last")
-    option("fdr", float, "RATE", "false discovery rate that defines an eGene")
-    option("seed", int, "N", "for the null draws and the folds")
-    _null_model(cis)
     for name, text in [
-        ("normalize", "use expression as it is, not its normal scores"),
         ("models", "do not fit the index model to the eGenes"),
         ("finemap", "do not fine-map the eGenes"),
     ]:
@@ -48,13 +40,15 @@ def make_parser() -> argparse.ArgumentParser:
     cis.add_argument(
         "--abundance", metavar="FILE", help="expression on a linear scale, for fold changes"
     )
-    cis.add_argument("--chunk", type=_chunk, metavar="I/N", help="do share I of N, counted from 1")
-    cis.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
-    cis.add_argument(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="show a progress bar (default: on a terminal)",
-    )
+    cis.add_argument("--interaction", metavar="FILE", help="contexts that may change the effects")
+    _scanning(cis)
+
+    trans = command("trans", "Test every variant against distant genes, and expression's factors.")
+    _inputs(trans, "phenotypes", "expression, in BED format")
+    option = _option_adder(trans, TransOptions)
+    option("pval_threshold", float, "P", "keep the pairs up to this p-value")
+    option("window", int, "BP", "leave out the variants this near each gene")
+    _scanning(trans)
 
     preparing = command("prepare", "Normalise expression, and work out covariates, for cis.")
     _inputs(preparing, "expression", "TPM, RPKM or counts: a BED, a GCT or a plain table")
@@ -69,10 +63,10 @@ def make_parser() -> argparse.ArgumentParser:
     option("hidden_factors", _count_or_auto, "N", "principal components of the expression")
 
     for name, text in [
-        ("merge", "Join the chunks of cis --chunk, with q-values over all genes."),
+        ("merge", "Join the chunks of cis or trans, with q-values over all genes."),
         ("report", "Write one HTML page about a finished scan."),
     ]:
-        command(name, text).add_argument("prefix", metavar="PREFIX", help="as given to cis")
+        command(name, text).add_argument("prefix", metavar="PREFIX", help="as given to the scan")
     export = command("export", "Write a scan's weights in another program's format.")
     export.add_argument("kind", choices=["predictdb"], help="for PrediXcan and S-PrediXcan")
     export.add_argument("prefix", metavar="PREFIX", help="as given to cis --weights")
@@ -99,11 +93,33 @@ def _inputs(parser: argparse.ArgumentParser, expression: str, text: str) -> None
     )
 
 
-def _null_model(parser: argparse.ArgumentParser) -> None:
+def _scanning(parser: argparse.ArgumentParser) -> None:
+    """What cis and trans share."""
     option = _option_adder(parser, Options)
+    option("maf_threshold", float, "SHARE", "least minor allele frequency")
+    option("call_rate", float, "SHARE", "least share of samples called")
+    option("min_info", float, "SCORE", "least imputation score")
+    option("bgen_ref", str, "WHICH", "the allele of a BGEN file that is REF: first or last")
+    option("fdr", float, "RATE", "false discovery rate that defines an eGene")
+    option("seed", int, "N", "for the null draws and the folds")
     option("null_model", str, "KIND", "auto learns it from the data; linear is least squares")
     parser.add_argument("--kinship", metavar="FILE", help="a matrix from GCTA, plink2 or GEMMA")
     parser.add_argument("--donors", metavar="FILE", help="sample and donor, to name the repeats")
+    parser.add_argument(
+        "--no-normalize",
+        dest="normalize",
+        action="store_false",
+        help="use expression as it is, not its normal scores",
+    )
+    parser.add_argument(
+        "--chunk", type=_chunk, metavar="I/N", help="do share I of N, counted from 1"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+    parser.add_argument(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a progress bar (default: on a terminal)",
+    )
 
 
 def _option_adder(

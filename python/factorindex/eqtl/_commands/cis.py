@@ -78,6 +78,8 @@ def map_cis(
         The group of each phenotype, such as an exon's gene. Each group is also tested as one.
     abundance : path or data frame, optional
         Like `phenotypes`, on a linear scale such as TPM, for the signals' fold changes.
+    interaction : path or data frame, optional
+        Contexts, laid out like `covariates`. Each is tested for changing the variants' effects.
     n_threads or threads : int, optional
         By default, as many as the process may use. Every count gives the same bits.
     scheduler : str, optional

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from factorindex.eqtl._analyses.findings import Listing, Row, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association, Untested, associate
+from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.nominal import regressions
 from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._analyses.variants import count_filtered, filter_variants
@@ -21,7 +22,12 @@ from factorindex.eqtl._run.tasks import Part
 
 
 def scan_batch(
-    batch: Batch, block: Block, model: NullModel, options: Options, threads: int
+    batch: Batch,
+    block: Block,
+    model: NullModel,
+    options: Options,
+    threads: int,
+    contexts: tuple[Context, ...] = (),
 ) -> Part:
     variants, filtered = filter_variants(block, model.space.lengths, options, threads)
     outcomes = associate(batch.genes, variants, model, options, threads)
@@ -33,7 +39,7 @@ def scan_batch(
     first, *others = wanted_tables(options)
     if tested:
         _add_leads(tested, sites, rows)
-        shared = TestedGenes(tested, variants, model, options, threads)
+        shared = TestedGenes(tested, variants, model, options, threads, contexts)
         for analysis in dict.fromkeys(table.analysis for table in others if table.analysis):
             for found, findings in zip(tested, analysis(shared), strict=True):
                 rows[found.gene.name].update(findings.row)

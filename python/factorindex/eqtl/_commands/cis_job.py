@@ -10,8 +10,10 @@ import pandas as pd
 
 from factorindex._base.messages import log
 from factorindex._base.types import Integers
+from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._commands.cis_batch import scan_batch
+from factorindex.eqtl._commands.contexts import check_contexts, learn_contexts
 from factorindex.eqtl._commands.null_model import learn_null_model, pilot_runs
 from factorindex.eqtl._inputs import maps
 from factorindex.eqtl._inputs.abundance import abundance_rows, read_abundance
@@ -45,6 +47,7 @@ class Inputs:
     groups: dict[str, str] | None
     #: As it was read, with its own samples.
     abundance: Phenotypes | None
+    contexts: list[Context]
     options: Options
 
 
@@ -59,6 +62,7 @@ def read_inputs(
     donors: "maps.MapSource | None" = None,
     groups: "maps.MapSource | None" = None,
     abundance: Source | None = None,
+    interaction: Source | None = None,
     **options: Any,
 ) -> Inputs:
     settings = Options(**options)
@@ -79,7 +83,10 @@ def read_inputs(
     if donors is not None:
         source = maps.by_sample(source, donors, genes.samples)
     table = None if covariates is None else read_covariates(covariates, source.samples)
-    cohort = match_samples([(source.source, source.samples), (genes.source, genes.samples)], table)
+    more = None if interaction is None else read_covariates(interaction, source.samples, "context")
+    samples = [(source.source, source.samples), (genes.source, genes.samples)]
+    cohort = match_samples(samples, table, more)
+    contexts = check_contexts(more, cohort)
     names = set(genes.genes["phenotype_id"])
     grouping = own_groups(genes) if groups is None else maps.read_groups(groups, names)
     return Inputs(
@@ -90,7 +97,10 @@ def read_inputs(
         donors=None if donors is None else maps.read_donors(donors, cohort),
         groups=grouping,
         abundance=read_abundance(abundance, genes) if settings.finemap else None,
-        options=replace(settings, grouped=grouping is not None),
+        contexts=contexts,
+        options=replace(
+            settings, grouped=grouping is not None, contexts=tuple(x.name for x in contexts)
+        ),
     )
 
 
@@ -113,12 +123,15 @@ class CisJob:
     model: NullModel
     options: Options
     threads: int
+    contexts: tuple[Context, ...]
 
     def run(self, tasks: Sequence[Batch]) -> Generator[Part, None, None]:
         blocks = read_ahead(read_blocks(self.genotypes, tasks, self.columns), self.threads)
         with contextlib.closing(blocks):
             for batch, block in zip(tasks, blocks, strict=True):
-                yield scan_batch(batch, block, self.model, self.options, self.threads)
+                yield scan_batch(
+                    batch, block, self.model, self.options, self.threads, self.contexts
+                )
 
 
 def run_scan(
@@ -130,13 +143,17 @@ def run_scan(
     every = np.arange(len(columns))
     abundance = abundance_rows(genes, every, inputs.abundance) if options.finemap else None
     batches = make_batches(genes, every, options.window, chunk or (1, 1), inputs.groups, abundance)
-    wanted = [*pilot_runs(genes, options.window), *(x for x in batches if not store.has(x))]
+    pilots = pilot_runs(genes, options.window)
+    wanted = [*pilots, *(x for x in batches if not store.has(x))]
     genotypes = seekable(inputs, [batch.region for batch in wanted], runner, store)
     threads = runner.task_threads
     model = learn_null_model(
         genotypes, columns, cohort, genes, options, threads, inputs.kinship, inputs.donors
     )
-    job = CisJob(genotypes, columns, model, options, threads)
+    contexts = learn_contexts(
+        inputs.contexts, pilots, read_blocks(genotypes, pilots, columns), model, options
+    )
+    job = CisJob(genotypes, columns, model, options, threads, contexts)
     runner.run(lambda _: job, batches, store, "genes")
     counts = store.counts(batches)
     accounts.account_for_variants(counts, genotypes)

@@ -19,9 +19,12 @@ from factorindex.eqtl._commands.log_file import LogFile
 from factorindex.eqtl._commands.merge import merge_chunks
 from factorindex.eqtl._commands.prepare import prepare, prepared_paths
 from factorindex.eqtl._commands.simulate import simulate_cohort
+from factorindex.eqtl._commands.trans import write_trans
 from factorindex.eqtl._outputs import files as outputs
 from factorindex.eqtl._outputs.saved import open_scan
 from factorindex.eqtl._run.chunks import chunk_prefix
+
+_SCANS = (write_cis, write_trans)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -48,7 +51,7 @@ def run(arguments: Sequence[str]) -> int:
             log.error("error: out of memory; narrow the --window, or use a larger machine")
             return 1
         except KeyboardInterrupt:
-            log.error("stopped" + "; the same command resumes the scan" * (command is write_cis))
+            log.error("stopped" + "; the same command resumes the scan" * (command in _SCANS))
             return 130
         log.info(f"Done in {time.perf_counter() - started:.1f} s")
     return 0
@@ -69,9 +72,10 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
 
 def _log_path(command: Callable[..., None], given: dict[str, Any]) -> str | None:
     """Logs are appended to, since a resumed run continues one, and PLINK may own PREFIX.log."""
-    if command not in (write_cis, _prepare):
+    if command not in (*_SCANS, _prepare):
         return None
-    return f"{chunk_prefix(outputs.check_prefix(given['prefix']), given.get('chunk'))}.log"
+    prefix = chunk_prefix(outputs.check_prefix(given["prefix"]), given.get("chunk"))
+    return f"{prefix}.trans.log" if command is write_trans else f"{prefix}.log"
 
 
 def _prepare(prefix: str, **given: Any) -> None:
@@ -110,6 +114,7 @@ def _demo(folder: str) -> None:
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "cis": write_cis,
+    "trans": write_trans,
     "prepare": _prepare,
     "merge": merge_chunks,
     "report": _report,

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from factorindex.eqtl._analyses.index_model import index_models
 from factorindex.eqtl._analyses.nominal import nominal_statistics
 from factorindex.eqtl._options import Options
-from factorindex.eqtl._outputs import finemap_tables, genes, weight_tables
+from factorindex.eqtl._outputs import finemap_tables, genes, interaction_tables, weight_tables
 from factorindex.eqtl._outputs.columns import (
     GENE,
     NOMINAL,
@@ -37,6 +37,7 @@ ENTRIES = [
     OutputTable("nominal", "parquet", NOMINAL, nominal_statistics, lambda options: options.nominal),
     *finemap_tables.TABLES,
     *weight_tables.TABLES,
+    *interaction_tables.TABLES,
 ]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 from factorindex._base.files import whole_files
 from factorindex.eqtl._outputs.files import to_frame
 from factorindex.eqtl._outputs.saved import SavedScan, open_scan, record_path
-from factorindex.eqtl.report import _study
+from factorindex.eqtl.report import _interactions, _study, _trans
 from factorindex.eqtl.report._loci import locus_lines
 from factorindex.eqtl.report._sections import Section, cells, pairs, section_html, text
 
@@ -40,14 +40,12 @@ _COLUMNS = {
     "n_indices": "Indices",
     "cv_r2": "CV R²",
 }
-#: Each gives the sections of another analysis at a prefix, or none if it was not run.
-_OTHER_ANALYSES: list[Callable[[str], Iterable[Section]]] = []
 
 
 def write_report(prefix: str | os.PathLike[str]) -> Path:
     """Write PREFIX.report.html, and return its path. This is `factorindex report`."""
     prefix = os.fspath(prefix)
-    others = [section for sections in _OTHER_ANALYSES for section in sections(prefix)]
+    others = list(_trans.sections(prefix))
     if others and not record_path(prefix).exists():
         body = "\n".join(map(section_html, others))
     else:
@@ -68,7 +66,12 @@ def _scan_html(scan: SavedScan, others: list[Section]) -> str:
         "headings": "".join(_heading(genes[name]) for name in shown),
         "rows": "\n".join(cells(genes[shown])),
         "absent": _why_no_locus(scan),
-        "sections": "\n".join(map(section_html, [*_study.sections(scan, genes), *others])),
+        "sections": "\n".join(
+            map(
+                section_html,
+                [*_study.sections(scan, genes), *_interactions.sections(scan), *others],
+            )
+        ),
         "inputs": pairs(_inputs(scan.record)),
         "script": _resource("page.js"),
     }
@@ -112,5 +115,5 @@ def _inputs(run: dict[str, Any]) -> Iterable[tuple[str, object]]:
         yield name, run[name]
     if run["chunk"]:
         yield "chunk", "{} of {}: the q-values are of this chunk alone".format(*run["chunk"])
-    yield from run["options"].items()
+    yield from (run["options"] | {"contexts": ", ".join(run["options"]["contexts"])}).items()
     yield "factorindex", run["version"]

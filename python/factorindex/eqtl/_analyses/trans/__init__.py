@@ -1,0 +1,1 @@
+"""Every variant against every distant gene, and against the factors of expression."""
