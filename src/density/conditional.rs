@@ -12,6 +12,7 @@ use super::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
+use crate::stats::groups::Groups;
 
 /// How much to compute; each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -36,7 +37,7 @@ pub struct Evaluation {
 }
 
 /// A response and its bandwidths.
-pub struct Conditional {
+pub struct Conditional<'a> {
     /// One for each index.
     bandwidths: Array1<f64>,
     response: Array1<f64>,
@@ -45,29 +46,34 @@ pub struct Conditional {
     marginal: Option<Array1<f64>>,
     /// Σ_i log of the marginal, so that values are gains over no dependence.
     baseline: f64,
+    groups: Option<&'a Groups>,
 }
 
-impl Conditional {
+impl<'a> Conditional<'a> {
     /// `bandwidths` has one entry for each index, and then the response's.
     pub fn new(
         response: &ArrayRef1<f64>,
         bandwidths: &[f64],
         leave_one_out: bool,
+        groups: Option<&'a Groups>,
         context: Context,
     ) -> Result<Self> {
         let (n, d) = (response.len(), bandwidths.len() - 1);
         let response = response / bandwidths[d];
-        let kernel = Kernel::among(response.view().insert_axis(Axis(0)))?;
+        let kernel = Kernel::among(response.view().insert_axis(Axis(0)))?.apart(groups);
         let sums = kernel.sums(&Array2::ones((1, n)), Derivatives::NONE, context)?;
         // A share of the own point stays, so that a lone y has a density above zero.
         let left_out = if leave_one_out { 0.9 } else { 0.0 };
-        let marginal =
-            sums.slice(s![0, 0, ..]).mapv(|sum| (sum - left_out) / (n as f64 - left_out));
+        let mates = |i: usize| groups.map_or(0, |x| x.members(x.labels()[i]).len() - 1);
+        let marginal = Array1::from_shape_fn(n, |i| {
+            (sums[[0, 0, i]] - left_out) / ((n - mates(i)) as f64 - left_out)
+        });
         Ok(Self {
             bandwidths: bandwidths[..d].iter().copied().collect(),
             baseline: sum_of_logs(&marginal),
             marginal: leave_one_out.then_some(marginal),
             response,
+            groups,
         })
     }
 
@@ -97,7 +103,7 @@ impl Conditional {
         points.row_mut(d).assign(&self.response);
         let ones = Array1::ones(n);
         let term = |rows: usize, extra: &Array1<f64>| {
-            let kernel = Kernel::among(points.slice(s![..rows, ..]))?;
+            let kernel = Kernel::among(points.slice(s![..rows, ..]))?.apart(self.groups);
             let term = Term { kernel, d, across, context };
             term.evaluate(extra.view(), self.marginal.is_some(), level)
         };

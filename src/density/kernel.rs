@@ -1,15 +1,18 @@
 //! Σ_j w_j K(t − s_j) at many targets t, by whichever path is cheaper for the size.
 
-use ndarray::{Array3, ArrayRef2, ArrayView2, Axis};
+use ndarray::{Array2, Array3, ArrayRef2, ArrayView2, Axis};
 
-use super::exact;
 use super::grid::{self, Bounds, Grid};
+use super::{exact, within};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::parallel::Context;
+use crate::stats::groups::Groups;
 
 /// More pairs than this take minutes for each sum.
 const MAX_PAIRS: f64 = 4e10;
 const MAX_CELLS: f64 = 3e7;
+/// A larger group gets kernel sums of its own.
+const SMALL_GROUP: usize = 40;
 
 /// Only tests and benchmarks ask for a particular path.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -53,6 +56,7 @@ pub struct Kernel<'a> {
     sources: ArrayView2<'a, f64>,
     targets: ArrayView2<'a, f64>,
     split: Option<Split>,
+    groups: Option<&'a Groups>,
 }
 
 impl<'a> Kernel<'a> {
@@ -87,11 +91,44 @@ impl<'a> Kernel<'a> {
                  use a wider bandwidth, fewer indices or fewer rows"
             )));
         }
-        Ok(Self { sources, targets, split })
+        Ok(Self { sources, targets, split, groups: None })
+    }
+
+    /// Leaves the rest of its group out of each sample's sum. Source i and target i must be one sample.
+    pub fn apart(self, groups: Option<&'a Groups>) -> Self {
+        Self { groups, ..self }
     }
 
     /// One sum for each row of `weights`, derivative and target, indexed in that order.
     pub fn sums(
+        &self,
+        weights: &ArrayRef2<f64>,
+        derivatives: Derivatives,
+        context: Context,
+    ) -> Result<Array3<f64>> {
+        let mut sums = self.over_all_pairs(weights, derivatives, context)?;
+        let Some(groups) = self.groups else { return Ok(sums) };
+        let members = (0..groups.count()).map(|group| groups.members(group));
+        let shared: Vec<_> = members.take_while(|members| members.len() > 1).collect();
+        let (large, small) = shared.split_at(shared.partition_point(|x| x.len() > SMALL_GROUP));
+        let points = within::Points { sources: &self.sources, targets: &self.targets, weights };
+        within::correct(&points, small, false, derivatives, &mut sums);
+        for &members in large {
+            let [sources, targets, weights] = [points.sources, points.targets, weights].map(|a| {
+                Array2::from_shape_fn((a.nrows(), members.len()), |(k, i)| a[[k, members[i]]])
+            });
+            let inside = Kernel::between(sources.view(), targets.view())?;
+            let inside = inside.over_all_pairs(&weights, derivatives, context)?;
+            for (mut sums, inside) in sums.rows_mut().into_iter().zip(inside.rows()) {
+                members.iter().zip(inside).for_each(|(&i, term)| sums[i] -= term);
+            }
+        }
+        let each: Vec<_> = large.iter().flat_map(|members| members.chunks(1)).collect();
+        within::correct(&points, &each, true, derivatives, &mut sums);
+        Ok(sums)
+    }
+
+    fn over_all_pairs(
         &self,
         weights: &ArrayRef2<f64>,
         derivatives: Derivatives,
@@ -142,8 +179,6 @@ impl Split {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::Array2;
-
     use super::*;
 
     fn scatter(rows: usize, columns: usize, width: f64) -> Array2<f64> {
@@ -151,11 +186,16 @@ mod tests {
         Array2::from_shape_fn((rows, columns), |(i, j)| width * noise(i, j))
     }
 
-    fn scalar(points: &Array2<f64>, weights: &Array2<f64>, wanted: Derivatives) -> Array3<f64> {
+    fn scalar(
+        points: &Array2<f64>,
+        weights: &Array2<f64>,
+        wanted: Derivatives,
+        labels: &[usize],
+    ) -> Array3<f64> {
         let n = points.ncols();
         let mut sums = Array3::zeros((weights.nrows(), wanted.count(), n));
         for ((c, j), weight) in weights.indexed_iter() {
-            for i in 0..n {
+            for i in (0..n).filter(|&i| i == j || labels[i] != labels[j]) {
                 let gap = &points.column(i) - &points.column(j);
                 let term = weight * (-0.5 * gap.dot(&gap)).exp();
                 sums[[c, 0, i]] += term;
@@ -183,7 +223,17 @@ mod tests {
             points[[0, 4]] = 1e7 + 0.5;
             points[[rows - 1, 9]] = -300.0;
             let (weights, wanted) = (scatter(6, 101, 1.0), Derivatives { axes, order: 2 });
-            let expected = scalar(&points, &weights, wanted);
+            // One large group, some small ones of unequal size, and some samples alone.
+            let labels: Vec<_> =
+                (0..101).map(|i| if i % 2 == 0 { 0 } else { i * i / 170 }).collect();
+            let groups = Groups::new(labels.clone());
+            let apart = Kernel::by_path(points.view(), points.view(), Path::Exact)
+                .unwrap()
+                .apart(Some(&groups));
+            let errors = apart.sums(&weights, wanted, Context::SERIAL).unwrap()
+                - scalar(&points, &weights, wanted, &labels);
+            assert!(errors.iter().all(|x| x.abs() < if rows > 2 { 1e-11 } else { 2e-3 }));
+            let expected = scalar(&points, &weights, wanted, &Vec::from_iter(0..101));
             for (path, tolerance) in [(Path::Exact, 1e-11), (Path::Grid, 2e-3)] {
                 let kernel = Kernel::by_path(points.view(), points.view(), path).unwrap();
                 assert_eq!(kernel.split.is_some(), path == Path::Grid && rows <= 3);

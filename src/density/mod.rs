@@ -7,5 +7,6 @@ mod exact;
 mod grid;
 mod kernel;
 pub mod regression;
+mod within;
 
 pub use kernel::{Derivatives, Kernel, Path};

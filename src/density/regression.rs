@@ -6,6 +6,7 @@ use super::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{Cholesky, product};
 use crate::numeric::parallel::Context;
+use crate::stats::groups::Groups;
 
 pub const MAX_INDICES: usize = 6;
 /// Where neighbours run out, this much weight pulls the slope, and then the level, to the global line.
@@ -18,6 +19,7 @@ pub struct LocalLinear<'a> {
     /// The intercept, then the slopes.
     line: Array1<f64>,
     rest: Array1<f64>,
+    groups: Option<&'a Groups>,
 }
 
 impl<'a> LocalLinear<'a> {
@@ -25,7 +27,12 @@ impl<'a> LocalLinear<'a> {
         let design = with_ones(indices);
         let gram = Cholesky::new(&product(&design, &design.t()));
         let line = gram.map_or(Array1::zeros(design.nrows()), |g| g.solve_vector(&design.dot(y)));
-        Self { indices, rest: &y.view() - along(&line, indices), line }
+        Self { indices, rest: &y.view() - along(&line, indices), line, groups: None }
+    }
+
+    /// Makes `errors` leave out each sample's whole group.
+    pub fn apart(self, groups: Option<&'a Groups>) -> Self {
+        Self { groups, ..self }
     }
 
     /// The fit at `targets`.
@@ -54,6 +61,7 @@ impl<'a> LocalLinear<'a> {
         let sources = &self.indices.view() / &bandwidths;
         let scaled = targets.map(|targets| &targets.view() / &bandwidths);
         let kernel = Kernel::between(sources.view(), scaled.as_ref().unwrap_or(&sources).view())?;
+        let kernel = kernel.apart(self.groups.filter(|_| targets.is_none()));
         // The derivatives of a Gaussian sum are its moments about the target.
         let derivatives = Derivatives { axes: d, order: 2 };
         let mut sums = kernel.sums(

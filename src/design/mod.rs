@@ -2,6 +2,7 @@
 
 mod columns;
 mod products;
+mod residuals;
 pub mod source;
 mod view;
 

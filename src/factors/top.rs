@@ -3,7 +3,6 @@
 //! A Gram matrix holds small eigenvalues only to the rounding error of the largest. So the factors
 //! are found in stages: each takes those near the largest, and projects them out of X for the next.
 
-use faer::Side;
 use ndarray::{Array1, Array2, ArrayRef2, ArrayView2, s};
 
 use super::count::{Count, Goal};
@@ -11,7 +10,7 @@ use super::gram::Gram;
 use super::krylov::solve;
 use crate::design::Design;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{add_product, as_faer, as_faer_mut, product};
+use crate::numeric::linalg::{add_product, orthonormalize_in_order, product};
 use crate::numeric::parallel::Context;
 use crate::numeric::vectors::beside;
 
@@ -174,7 +173,7 @@ fn complete(
 ) -> Result<(Array2<f64>, Array2<f64>)> {
     if Gram::new(x).on_rows() {
         x.remove_covariates(&mut vectors);
-        vectors = orthonormal_in_order(&vectors)?;
+        vectors = orthonormalize_in_order(&vectors)?;
         let image = x.transposed_times(&vectors, context)?;
         if !removed {
             return Ok((vectors, image));
@@ -185,7 +184,7 @@ fn complete(
     if removed || x.covariate_count() > 0 {
         x.remove_covariates(&mut u);
     }
-    let u = orthonormal_in_order(&u)?;
+    let u = orthonormalize_in_order(&u)?;
     if removed || !alike {
         let image = x.transposed_times(&u, context)?;
         return Ok((u, image));
@@ -197,15 +196,6 @@ fn complete(
         }
     }
     Ok((u, vectors))
-}
-
-/// Gram–Schmidt, by Cholesky, on columns that are nearly orthogonal already.
-fn orthonormal_in_order(u: &Array2<f64>) -> Result<Array2<f64>> {
-    let failed = |_| Error::Numerical("the factors could not be made orthogonal".into());
-    let cholesky = as_faer(&product(&u.t(), u)).llt(Side::Lower).map_err(failed)?;
-    let mut inverse = Array2::eye(u.ncols());
-    cholesky.L().solve_lower_triangular_in_place(as_faer_mut(&mut inverse));
-    Ok(product(u, &inverse.t()))
 }
 
 /// Loadings of different factors are orthogonal. Enforcing it gives the tiny loadings of a large

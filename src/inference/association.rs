@@ -1,14 +1,18 @@
 //! Regressions of scores of y on the factors and on their products. They need no fit.
 
-use ndarray::{Array1, Array2, ArrayRef2, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, Axis, s};
 
+use super::signs::SignFlips;
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product, symmetric_eigen};
 use crate::numeric::parallel::Context;
+use crate::stats::adjustment::project_out;
+use crate::stats::groups::Groups;
 
 const BLOCK: usize = 1024;
 
 /// One set of features, with projection matrix P and A = P − (k/n) I.
+#[derive(Default)]
 pub struct Regression {
     /// k, the rank of the features.
     pub rank: usize,
@@ -16,6 +20,12 @@ pub struct Regression {
     pub explained: Vec<f64>,
     /// Empty unless asked for.
     pub shape: Shape,
+    /// For each score, if there are groups.
+    pub flips: Vec<SignFlips>,
+    /// The same for what the features leave of each score.
+    pub residual_flips: Vec<SignFlips>,
+    /// The share of the variance that the groups' own sums keep, once the covariates are removed.
+    pub kept: f64,
 }
 
 /// What the null distribution needs where the scores are not normal.
@@ -39,6 +49,8 @@ pub struct Test<'a> {
     /// One row for each score, of unit length and free of the covariates.
     pub scores: &'a ArrayRef2<f64>,
     pub with_shape: bool,
+    /// With these, the null distribution comes from each group's own sums.
+    pub groups: Option<&'a Groups>,
 }
 
 impl Test<'_> {
@@ -83,21 +95,44 @@ impl Test<'_> {
         let explained =
             |coordinates: &ArrayRef2<f64>| coordinates.pow2().sum_axis(Axis(0)).to_vec();
         let mut first =
-            Regression { rank: q, explained: explained(&on_factors), shape: Shape::default() };
+            Regression { rank: q, explained: explained(&on_factors), ..Default::default() };
         let mut second = Regression {
             rank,
             explained: explained(&product(&whitening, &on_products)),
-            shape: Shape::default(),
+            ..Default::default()
         };
-        if self.with_shape {
+        if self.with_shape || self.groups.is_some() {
             let map = ndarray::concatenate![Axis(1), whitening, -product(&whitening, &overlap)];
             let features = context.fill_columns((rank, n), BLOCK, |range, mut out| {
                 add_product(&mut out, 1.0, &map, &rows(range).slice(s![..k + known, ..]));
             })?;
-            (first.shape, second.shape) =
-                (self.shape(&linear, context)?, self.shape(&features, context)?);
+            for (found, features) in [(&mut first, &linear), (&mut second, &features)] {
+                let Some(groups) = self.groups else {
+                    found.shape = self.shape(features, context)?;
+                    continue;
+                };
+                let flips =
+                    |score: ArrayView1<f64>| SignFlips::new(&groups.sums(&(features * &score)));
+                found.flips = self.scores.outer_iter().map(flips).collect();
+                let mut residuals = self.scores.to_owned();
+                project_out(&features.t(), &mut residuals.view_mut().reversed_axes());
+                found.residual_flips = residuals.outer_iter().map(flips).collect();
+                found.kept = 1.0 - self.absorbed(features, groups) / features.nrows().max(1) as f64;
+            }
         }
         Ok([first, second])
+    }
+
+    /// Σ_g ‖Z_g'F_g‖², for the intercept and covariates Z.
+    fn absorbed(&self, features: &Array2<f64>, groups: &Groups) -> f64 {
+        let n = features.ncols();
+        if groups.count() == n {
+            let leverage = self.basis.pow2().sum_axis(Axis(1)) + (n as f64).recip();
+            return features.pow2().dot(&leverage).sum();
+        }
+        let along = |column| groups.sums(&(features * &column)).pow2().sum();
+        groups.sums(features).pow2().sum() / n as f64
+            + self.basis.columns().into_iter().map(along).sum::<f64>()
     }
 
     /// `features` has orthonormal rows.

@@ -1,9 +1,11 @@
-//! The last stage of a fit: solve the chosen model, take the supervised step, and measure the error.
+//! The last stage of a fit: solve the chosen model, take the supervised step, and find each sample's influence.
 
-use ndarray::{Array2, ArrayRef2};
+use ndarray::{Array2, ArrayRef2, Axis};
+
+use crate::numeric::linalg::add_product;
 
 use crate::design::Design;
-use crate::inference::effects::{Uncertainty, effects, uncertainty};
+use crate::inference::effects::effects;
 use crate::inference::resample::Original;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
@@ -11,6 +13,7 @@ use crate::solver::Sample;
 use crate::solver::joint::{Joint, Problem, Supervision};
 use crate::solver::model::{Model, Solution, Solved};
 use crate::solver::newton::{Limits, Maximum};
+use crate::solver::prior::Prior;
 
 /// Leaving out a small fold moves the directions so little that a step or two finds them.
 const JACKKNIFE: Limits = Limits { tolerance: 0.05, steps: 4 };
@@ -22,13 +25,13 @@ pub struct Plan<'a> {
     pub supervision: Supervision,
     /// Each sample's jackknife fold, for the models that have no likelihood.
     pub folds: &'a [usize],
-    pub inflation: f64,
 }
 
 pub struct Estimate {
     pub fit: Joint,
     pub effects: Array2<f64>,
-    pub uncertainty: Uncertainty,
+    /// Row a·q + k, column i: what sample i adds to the error of β_ka.
+    pub influence: Array2<f64>,
     /// Of the curves, for the adjusted model.
     pub coefficients: Option<Array2<f64>>,
     /// False if the supervised step did not settle; the fit is then the unsupervised one.
@@ -53,6 +56,8 @@ pub fn estimate(
                 model: plan.model,
                 response: sample.response,
                 indices: &indices,
+                groups: sample.groups,
+                prior: Prior(None),
                 limits: JACKKNIFE,
             };
             (
@@ -69,11 +74,16 @@ pub fn estimate(
     };
     let settled = joint.is_some();
     let fit = joint.unwrap_or_else(|| problem.unsupervised());
-    let uncertainty = uncertainty(design, &fit, &parts, plan.inflation, context)?;
+    let (mut influence, q) = (Array2::zeros(parts.raw_dim()), fit.rotation.nrows());
+    for (mut turned, parts) in
+        influence.axis_chunks_iter_mut(Axis(0), q).zip(parts.axis_chunks_iter(Axis(0), q))
+    {
+        add_product(&mut turned, 1.0, &fit.rotation, &parts);
+    }
     let coefficients = match solved {
         Some(Solved::Adjusted(_, coefficients)) => Some(coefficients.clone()),
         _ => None,
     };
     let effects = effects(&fit.loadings, &fit.directions);
-    Ok(top.map(|_| Estimate { fit, effects, uncertainty, coefficients, settled }))
+    Ok(top.map(|_| Estimate { fit, effects, influence, coefficients, settled }))
 }

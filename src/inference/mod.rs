@@ -4,3 +4,4 @@ pub mod association;
 pub mod effects;
 pub mod estimate;
 pub mod resample;
+pub mod signs;

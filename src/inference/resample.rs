@@ -1,17 +1,19 @@
 //! Refits on subsets of the samples. No sample is drawn twice, which would defeat leave-one-out.
 
-use ndarray::{Array2, ArrayRef2, ArrayView1, Axis, s};
+use ndarray::{Array2, ArrayRef2, ArrayView1, Axis};
 
 use super::effects::effects;
 use crate::design::Design;
 use crate::factors::refine_factors;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{orthonormalize, product};
+use crate::numeric::linalg::{orthonormalize, orthonormalize_in_order, product};
 use crate::numeric::parallel::Context;
 use crate::solver::Sample;
 use crate::solver::chart::Chart;
 use crate::solver::model::Model;
 use crate::solver::newton::Limits;
+use crate::solver::prior::Prior;
+use crate::stats::groups::Groups;
 
 /// The relative residual of a replicate's factors; far below their sampling error.
 const FACTOR_TOLERANCE: f64 = 1e-3;
@@ -22,6 +24,8 @@ pub struct Original<'a> {
     pub response: ArrayView1<'a, f64>,
     /// d × n.
     pub indices: &'a ArrayRef2<f64>,
+    pub groups: Option<&'a Groups>,
+    pub prior: Prior<'a>,
     pub limits: Limits,
 }
 
@@ -38,7 +42,13 @@ impl Original<'_> {
         });
         let response = self.response.select(Axis(0), rows);
         let start = product(factors, &indices.t());
-        let sample = Sample { factors: factors.view(), response: response.view() };
+        let groups = self.groups.map(|groups| groups.of_rows(rows));
+        let sample = Sample {
+            factors: factors.view(),
+            response: response.view(),
+            groups: groups.as_ref(),
+            prior: self.prior.reborrow(),
+        };
         let top =
             self.model.for_rows(rows, &indices).solve(sample, &start, self.limits, context)?;
         let found = top.point.chart.directions;
@@ -52,6 +62,7 @@ impl Original<'_> {
         &self,
         design: &Design,
         loadings: &ArrayRef2<f64>,
+        shrinkage: Option<ArrayView1<f64>>,
         rows: &[usize],
         context: Context,
     ) -> Result<Option<Array2<f64>>> {
@@ -62,6 +73,10 @@ impl Original<'_> {
             let found = refine_factors(part, loadings, FACTOR_TOLERANCE, context)?;
             let (directions, converged) =
                 self.repeat(rows, &found.factors.t().as_standard_layout(), context)?;
+            let directions = match shrinkage {
+                Some(kept) => orthonormalize_in_order(&(directions * kept.insert_axis(Axis(1))))?,
+                None => directions,
+            };
             let effects = effects(&found.loadings, &directions) / part.scale().insert_axis(Axis(1));
             Ok((converged && effects.iter().all(|x| x.is_finite())).then_some(effects))
         });
@@ -101,12 +116,12 @@ impl Original<'_> {
         let deviations = context.map(count, deviation)?.into_iter().collect::<Result<Vec<_>>>()?;
         let mut deviations = Array2::from_shape_fn((d * q, count), |(k, fold)| deviations[fold][k]);
         deviations -= &(deviations.sum_axis(Axis(1)) / count as f64).insert_axis(Axis(1));
-        let mut sizes = vec![0.0; count];
-        folds.iter().for_each(|&fold| sizes[fold] += 1.0);
-        for (fold, size) in sizes.into_iter().enumerate() {
-            let scale = -((count - 1) as f64 / count as f64 / size).sqrt();
-            deviations.slice_mut(s![.., fold]).mapv_inplace(|x| x * scale);
-        }
-        Ok(Array2::from_shape_fn((d * q, n), |(k, i)| deviations[[k, folds[i]]]))
+        // Each independent unit gets an equal part, so that the parts' squares add up to the fold's.
+        let size = |i: usize| self.groups.map_or(1, |x| x.members(x.labels()[i]).len()) as f64;
+        let mut units = vec![0.0; count];
+        folds.iter().enumerate().for_each(|(i, &fold)| units[fold] += size(i).recip());
+        let scale =
+            |i: usize| -((count - 1) as f64 / count as f64 / units[folds[i]]).sqrt() / size(i);
+        Ok(Array2::from_shape_fn((d * q, n), |(k, i)| deviations[[k, folds[i]]] * scale(i)))
     }
 }

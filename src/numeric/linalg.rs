@@ -64,6 +64,15 @@ pub fn orthonormalize(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
     Ok(product(a, &map_eigenvalues(&gram, |x| x.sqrt().recip())?))
 }
 
+/// Gram–Schmidt, by Cholesky, on columns that are far from dependent.
+pub fn orthonormalize_in_order(u: &Array2<f64>) -> Result<Array2<f64>> {
+    let failed = |_| Error::Numerical("some vectors could not be made orthogonal".into());
+    let cholesky = as_faer(&product(&u.t(), u)).llt(Side::Lower).map_err(failed)?;
+    let mut inverse = Array2::eye(u.ncols());
+    cholesky.L().solve_lower_triangular_in_place(as_faer_mut(&mut inverse));
+    Ok(product(u, &inverse.t()))
+}
+
 /// An orthonormal basis of all that is orthogonal to the orthonormal columns of `a`.
 pub fn complement(a: &ArrayRef2<f64>) -> Array2<f64> {
     to_array(as_faer(a).qr().compute_Q().get(.., a.ncols()..))

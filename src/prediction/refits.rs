@@ -33,7 +33,13 @@ pub fn refits(
         if let Model::Adjusted { residuals, .. } = &mut model {
             *residuals = residuals.select(Axis(1), &rows);
         }
-        let own = Sample { factors: factors.view(), response: response.view() };
+        let groups = sample.groups.map(|groups| groups.of_rows(&rows));
+        let own = Sample {
+            factors: factors.view(),
+            response: response.view(),
+            groups: groups.as_ref(),
+            prior: sample.prior.reborrow(),
+        };
         let top = model.solve(own, start, limits, context.serial())?.point;
         let indices = product(&top.chart.directions.t(), &sample.factors);
         let means = match (model, top.solved) {

@@ -12,6 +12,7 @@ use crate::density::regression::LocalLinear;
 use crate::density::{Derivatives, Kernel, Path};
 use crate::solver::adjusted::Curves;
 use crate::solver::bandwidths::BandwidthGrid;
+use crate::stats::groups::Groups;
 
 fn path(name: &str) -> PyResult<Path> {
     match name {
@@ -65,7 +66,8 @@ pub fn kernel_likelihood<'py>(
     let level = if across.is_empty() { Level::Value } else { Level::Influence };
     let threads = useful_threads(threads, sample.response.len(), sample.factors.nrows());
     let at = run(py, threads, |context| {
-        let density = Conditional::new(&sample.response, &bandwidths, leave_one_out, context)?;
+        let density =
+            Conditional::new(&sample.response, &bandwidths, leave_one_out, sample.groups, context)?;
         density.evaluate(&sample.factors, &across, level, context)
     })?;
     let [scores, hessian, parts] = [at.scores, at.hessian, at.parts].map(|a| a.into_pyarray(py));
@@ -74,17 +76,19 @@ pub fn kernel_likelihood<'py>(
 
 /// The value of a step is −n/2 times the log of the mean squared leave-one-out error.
 #[pyfunction]
+#[pyo3(signature = (indices, y, grid, threads, groups=None))]
 pub fn mean_bandwidths<'py>(
     py: Python<'py>,
     indices: Matrix<'py>,
     y: Vector<'py>,
     grid: BandwidthGridArg,
     threads: usize,
+    groups: Option<Groups>,
 ) -> PyResult<BestRecord> {
     let (indices, y, grid) = (owned(&indices), y.as_array(), BandwidthGrid::from(grid));
     let (d, n) = indices.dim();
     let top = run(py, useful_threads(threads, n, d), |context| {
-        let regression = LocalLinear::new(&indices, &y);
+        let regression = LocalLinear::new(&indices, &y).apart(groups.as_ref());
         let value = |bandwidths: &[f64]| {
             let errors = regression.errors(&ndarray::aview1(bandwidths), context)?;
             Ok(-0.5 * n as f64 * (errors.dot(&errors) / n as f64 + 1e-16).ln())

@@ -1,9 +1,11 @@
 //! The solver's inputs, from the classes of `_base/records.py`.
 
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, Vector, owned};
+use crate::numeric::error::Error;
 use crate::solver::Sample;
 use crate::solver::adjusted::Curves;
 use crate::solver::adjusted::knots::Knots;
@@ -11,21 +13,44 @@ use crate::solver::bandwidths::{BandwidthGrid, Best};
 use crate::solver::model::Model;
 use crate::solver::moments::Moment;
 use crate::solver::newton::Limits;
+use crate::solver::prior::Prior;
+use crate::stats::groups::Groups;
 
 /// Below this many samples a stage is over before a sleeping thread would wake.
 pub fn useful_threads(threads: usize, samples: usize, indices: usize) -> usize {
     if samples >= if indices == 1 { 600 } else { 200 } { threads } else { 1 }
 }
 
+/// From each sample's label, a whole number below their count.
+impl<'py> FromPyObject<'_, 'py> for Groups {
+    type Error = PyErr;
+
+    fn extract(labels: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let labels: PyReadonlyArray1<i64> = labels.extract()?;
+        let labels = labels.as_array();
+        if !labels.iter().all(|label| (0..labels.len() as i64).contains(label)) {
+            return Err(Error::Internal("a group's label is out of range".into()).into());
+        }
+        Ok(Self::new(labels.iter().map(|&label| label as usize).collect()))
+    }
+}
+
 #[derive(FromPyObject)]
 pub struct SampleArg<'py> {
     factors: Matrix<'py>,
     response: Vector<'py>,
+    groups: Option<Groups>,
+    precisions: Option<Vector<'py>>,
 }
 
 impl SampleArg<'_> {
     pub fn view(&self) -> Sample<'_> {
-        Sample { factors: self.factors.as_array(), response: self.response.as_array() }
+        Sample {
+            factors: self.factors.as_array(),
+            response: self.response.as_array(),
+            groups: self.groups.as_ref(),
+            prior: Prior(self.precisions.as_ref().map(|precisions| precisions.as_array())),
+        }
     }
 }
 

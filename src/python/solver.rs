@@ -4,7 +4,7 @@ use ndarray::Array2;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::arrays::{Matrix, NewMatrix, NewVector, Vector};
+use super::arrays::{Matrix, NewMatrix, Vector};
 use super::design::DesignArgs;
 use super::records::{
     BandwidthGridArg, BestRecord, LimitsArg, ModelArg, SampleArg, useful_threads,
@@ -16,6 +16,7 @@ use crate::solver::joint::Supervision;
 use crate::solver::model::Model;
 use crate::solver::starts::Multistart;
 use crate::solver::{adjusted, ranks, starts};
+use crate::stats::groups::Groups;
 
 #[pyfunction]
 #[expect(clippy::too_many_arguments)]
@@ -28,14 +29,14 @@ pub fn next_index<'py>(
     climbs: usize,
     limits: LimitsArg,
     threads: usize,
-) -> PyResult<NewMatrix<'py>> {
+) -> PyResult<MaximumRecord<'py>> {
     let (sample, known) = (sample.view(), known.as_array());
     let search = Multistart { slices, climbs, limits: limits.into() };
     let threads = useful_threads(threads, sample.response.len(), known.ncols() + 1);
     let top = run(py, threads, |context| {
         starts::next_index(sample, &known, &bandwidths, &search, context)
     })?;
-    Ok(top.point.into_pyarray(py))
+    Ok(MaximumRecord { directions: top.point.into_pyarray(py), value: top.value })
 }
 
 #[derive(IntoPyObject)]
@@ -77,13 +78,16 @@ pub fn rank_bandwidths<'py>(
 pub fn error_bandwidth<'py>(
     py: Python<'py>,
     residuals: Vector<'py>,
+    groups: Option<Groups>,
     grid: BandwidthGridArg,
     threads: usize,
 ) -> PyResult<BestRecord> {
     let (residuals, grid) = (residuals.as_array().to_owned(), grid.into());
     let threads = useful_threads(threads, residuals.len() / 2, 1);
-    run(py, threads, |context| KernelErrors::best_bandwidth(&residuals, &grid, context))
-        .map(Into::into)
+    run(py, threads, |context| {
+        KernelErrors::best_bandwidth(&residuals, &grid, groups.as_ref(), context)
+    })
+    .map(Into::into)
 }
 
 #[derive(IntoPyObject)]
@@ -130,7 +134,6 @@ pub struct PlanArg<'py> {
     strength: f64,
     joint_limits: LimitsArg,
     folds: Vec<usize>,
-    inflation: f64,
 }
 
 #[derive(IntoPyObject)]
@@ -140,12 +143,8 @@ pub struct EstimateRecord<'py> {
     directions: NewMatrix<'py>,
     indices: NewMatrix<'py>,
     effects: NewMatrix<'py>,
-    errors: NewMatrix<'py>,
-    covariance: NewMatrix<'py>,
     influence: NewMatrix<'py>,
-    statistics: NewVector<'py>,
     coefficients: Option<NewMatrix<'py>>,
-    freedom: f64,
     converged: bool,
     settled: bool,
     steps: usize,
@@ -168,26 +167,21 @@ pub fn estimate<'py>(
         limits: plan.limits.into(),
         supervision: Supervision { strength: plan.strength, tolerance, steps },
         folds: &plan.folds,
-        inflation: plan.inflation,
     };
     let samples = sample.response.len() * plan.folds.len().clamp(1, 8);
     let threads =
         design.useful_threads(threads).max(useful_threads(threads, samples, plan.start.ncols()));
     let top =
         run(py, threads, |context| stage::estimate(&design, &loadings, sample, &plan, context))?;
-    let stage::Estimate { fit, effects, uncertainty, coefficients, settled } = top.point;
+    let stage::Estimate { fit, effects, influence, coefficients, settled } = top.point;
     Ok(EstimateRecord {
         factors: fit.factors.into_pyarray(py),
         loadings: fit.loadings.into_pyarray(py),
         directions: fit.directions.into_pyarray(py),
         indices: fit.indices.into_pyarray(py),
         effects: effects.into_pyarray(py),
-        errors: uncertainty.errors.into_pyarray(py),
-        covariance: uncertainty.covariance.into_pyarray(py),
-        influence: uncertainty.influence.into_pyarray(py),
-        statistics: uncertainty.statistics.into_pyarray(py),
+        influence: influence.into_pyarray(py),
         coefficients: coefficients.map(|a| a.into_pyarray(py)),
-        freedom: uncertainty.freedom,
         converged: top.converged,
         settled,
         steps: top.steps,

@@ -10,6 +10,7 @@ pub mod model;
 pub mod moments;
 pub mod newton;
 pub mod paper;
+pub mod prior;
 pub mod ranks;
 pub mod sandwich;
 pub mod sfadr;
@@ -17,10 +18,16 @@ pub mod starts;
 
 use ndarray::{ArrayView1, ArrayView2};
 
+use crate::stats::groups::Groups;
+use prior::Prior;
+
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
     /// Whitened, q × n.
     pub factors: ArrayView2<'a, f64>,
     /// On the scale that the estimator works in.
     pub response: ArrayView1<'a, f64>,
+    /// Those that leave-one-out sums leave out together.
+    pub groups: Option<&'a Groups>,
+    pub prior: Prior<'a>,
 }

@@ -61,7 +61,12 @@ impl Model {
             }
             Self::Adjusted { curves, residuals, bandwidth } => {
                 let [residuals, mean_variances] = [0, 1].map(|k| residuals.row(k).to_owned());
-                let errors = Errors::Kernel(KernelErrors::new(&residuals, *bandwidth, context)?);
+                let errors = Errors::Kernel(KernelErrors::new(
+                    &residuals,
+                    *bandwidth,
+                    sample.groups,
+                    context,
+                )?);
                 let basis = SplineBasis::new(&curves.knots)?;
                 let likelihood = adjusted::Likelihood::new(
                     sample,

@@ -13,7 +13,7 @@ use crate::numeric::parallel::Context;
 
 pub struct Equation<'a> {
     factors: ArrayView2<'a, f64>,
-    density: Conditional,
+    density: Conditional<'a>,
 }
 
 struct Linearized {
@@ -26,7 +26,7 @@ struct Linearized {
 
 impl<'a> Equation<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
-        let density = Conditional::new(&sample.response, bandwidths, false, context)?;
+        let density = Conditional::new(&sample.response, bandwidths, false, None, context)?;
         Ok(Self { factors: sample.factors, density })
     }
 

@@ -6,6 +6,7 @@ use super::Sample;
 use super::bandwidths::{BandwidthGrid, Best};
 use super::chart::{self, Chart};
 use super::newton::{Expansion, Objective};
+use super::prior::Prior;
 use super::sandwich::{Influence, inverse_rows};
 use crate::density::conditional::{Conditional, Evaluation, Level};
 use crate::numeric::error::Result;
@@ -14,18 +15,20 @@ use crate::numeric::parallel::Context;
 
 pub struct Likelihood<'a> {
     factors: ndarray::ArrayView2<'a, f64>,
-    density: Conditional,
+    density: Conditional<'a>,
+    prior: Prior<'a>,
 }
 
 impl<'a> Likelihood<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
-        let density = Conditional::new(&sample.response, bandwidths, true, context)?;
-        Ok(Self { factors: sample.factors, density })
+        let density = Conditional::new(&sample.response, bandwidths, true, sample.groups, context)?;
+        Ok(Self { factors: sample.factors, density, prior: sample.prior })
     }
 
-    /// The gain in log likelihood over no dependence.
+    /// The gain in log likelihood over no dependence, plus the log prior.
     pub fn value(&self, directions: &ArrayRef2<f64>, context: Context) -> Result<f64> {
-        self.density.value(&product(&directions.t(), &self.factors), context)
+        let value = self.density.value(&product(&directions.t(), &self.factors), context)?;
+        Ok(value + self.prior.log_density(directions))
     }
 
     pub fn scores(&self, indices: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
@@ -65,6 +68,7 @@ impl<'a> Likelihood<'a> {
         };
         let score_moments = product(&at.scores, &indices.t());
         chart::add_curvature(&mut expansion, &((&score_moments + &score_moments.t()) / 2.0));
+        self.prior.add_to(&mut expansion, chart);
         Ok((expansion, at, across))
     }
 }
@@ -90,7 +94,8 @@ pub fn best_bandwidths(
 ) -> Result<Best> {
     let indices = product(&directions.t(), &sample.factors);
     let value = |bandwidths: &[f64]| {
-        Conditional::new(&sample.response, bandwidths, true, context)?.value(&indices, context)
+        Conditional::new(&sample.response, bandwidths, true, sample.groups, context)?
+            .value(&indices, context)
     };
     grid.search(value, context)
 }

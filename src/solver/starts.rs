@@ -8,7 +8,7 @@ use super::moments::{Moment, Moments, leading, varying_effect};
 use super::newton::{Limits, Maximum, maximize};
 use super::ranks::Likelihood;
 use crate::numeric::error::Result;
-use crate::numeric::linalg::product;
+use crate::numeric::linalg::{orthonormalize, product};
 use crate::numeric::parallel::Context;
 
 /// Starts nearer than this to an earlier start or peak lead to the same place.
@@ -33,7 +33,15 @@ pub fn next_index(
         || Likelihood::new(sample, bandwidths, context),
         || candidates(sample, known, search.slices),
     );
-    let (likelihood, starts) = (likelihood?, starts?);
+    let (likelihood, mut starts) = (likelihood?, starts?);
+    if let Some(precisions) = sample.prior.0 {
+        // The moments know nothing of the prior. A sample holds about one unit of information.
+        let kept = precisions
+            .mapv(|x| 1.0 / (1.0 + x / sample.response.len() as f64))
+            .insert_axis(Axis(1));
+        starts =
+            starts.iter().map(|start| orthonormalize(&(start * &kept))).collect::<Result<_>>()?;
+    }
     let valued =
         context.map_items(starts, |start| Ok((likelihood.value(&start, context)?, start)))?;
     let mut valued = valued.into_iter().collect::<Result<Vec<_>>>()?;

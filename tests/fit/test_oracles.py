@@ -9,7 +9,7 @@ from scipy.linalg import null_space, polar
 
 import factorindex as fi
 from factorindex import _core
-from factorindex._base.records import Limits, Plan, Sample
+from factorindex._base.records import Fitted, Limits, Model, Plan, Sample
 from factorindex._factors.design import make_design
 from factorindex._fit.response import prepare
 
@@ -20,7 +20,7 @@ def solved(link, d):
     assert fit.choices.density == "adjusted"
     design, model, y = make_design(data.X, None, False, 1), fit._model, fit._training.values
     start, limits = fit.directions * fit._training.signs, Limits(1e-8, 50)
-    plan = Plan(model, start, limits, 0.0, limits, [], 1.0)
+    plan = Plan(model, start, limits, 0.0, limits, [])
     found = _core.estimate(design, fit.loadings, Sample(fit.factors.T, y), plan, 1)
     beta, coefficients = found["directions"], found["coefficients"]
     across = null_space(beta.T)
@@ -53,12 +53,55 @@ def test_the_influences_are_the_sandwich():
     assert 1 <= np.median(ratios) < 1 + 3 * fit.n_factors / fit.n_samples
 
 
-@pytest.mark.parametrize(("link", "d"), [("square", 1), ("product", 2)])
-def test_the_errors_of_the_effects(link, d):
-    data, fit, found, *_ = solved(link, d)
-    influence = found["influence"].reshape(d, 3, -1).T
-    expected = errors.of_effects(data.X, fit.factors, found["directions"], influence)
-    assert_allclose(found["errors"], expected, rtol=1e-8)
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("d", [1, 2])
+def test_the_errors_of_the_effects(d, order, grouped):
+    rng = np.random.default_rng(0)
+    X = np.asarray(fi.datasets.factor_design(150, 300, n_factors=3, rng=1).X, order=order)
+    found, directions = fi.factor_analysis(X, 3), polar(rng.normal(size=(3, d)))[0]
+    influence = rng.normal(size=(150, 3, d)) / 150
+    groups = rng.integers(0, 40, 150) if grouped else None
+    indices = (found.factors @ directions).T
+    fitted = Fitted(
+        found.factors, found.loadings, directions, indices, influence.T.reshape(-1, 150)
+    )
+    variances = _core.effect_variances(make_design(X, None, False, 1), fitted, 146, groups, 2)
+    expected = errors.of_effects(X, found.factors, directions, influence, groups)
+    assert_allclose(np.sqrt(variances), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("size", [3, 60])
+def test_the_likelihood_leaves_out_whole_groups(size):
+    rng = np.random.default_rng(0)
+    indices, y, groups = (
+        rng.normal(size=(1, 200)),
+        rng.normal(size=200),
+        rng.permutation(200) // size,
+    )
+    found = _core.kernel_likelihood(Sample(indices, y, groups), indices, [0.5, 0.7], True, 1)
+
+    def exact(v):
+        return log_likelihood(v, y, [0.5, 0.7], groups=groups)
+
+    assert found["value"] == pytest.approx(exact(indices), abs=1e-2)
+    assert_allclose(found["scores"], gradient(exact, indices), atol=1e-2)
+
+
+def test_the_prior_moves_the_peak_to_that_of_the_penalised_likelihood():
+    data, precisions = fi.datasets.factor_design(200, 30, n_factors=4, rng=0), np.arange(4) * 90.0
+    factors, scores = data.factors.T, prepare(data.y, False).scores
+    sample, model = Sample(factors, scores, None, precisions), Model("ranks", (0.6, 0.6))
+    top = _core.solve(sample, model, np.ones((4, 1)), Limits(1e-8, 50), 1)
+
+    def exact(beta):
+        beta = polar(beta)[0]
+        return (
+            log_likelihood(beta.T @ factors, scores, (0.6, 0.6)) - precisions @ beta[:, 0] ** 2 / 2
+        )
+
+    assert top["value"] == pytest.approx(exact(top["directions"]), abs=1e-2)
+    assert_allclose(gradient(exact, top["directions"]), 0, atol=1e-2)
 
 
 @pytest.mark.parametrize(("link", "d"), [("binary", 1), ("product", 2)])

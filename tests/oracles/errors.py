@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def of_effects(X, factors, directions, influence):
+def of_effects(X, factors, directions, influence, groups=None):
     """`influence` is (n, q, d), on the directions. Returns (p, d)."""
     (n, q), d, X = factors.shape, directions.shape[1], X - X.mean(axis=0)
     loadings = X.T @ factors / n
@@ -12,6 +12,9 @@ def of_effects(X, factors, directions, influence):
     moments = indices[:, :, None] * indices[:, None, :] - np.eye(d)
     parts = weights @ (influence - directions @ moments / (2 * n))
     parts += residuals[:, :, None] * (factors @ inverse @ directions)[:, None, :] / n
+    if groups is not None:
+        members = np.unique(groups)[:, None] == groups
+        parts, influence = (np.tensordot(members, each, 1) for each in (parts, influence))
     covariances = np.einsum("ika,ila->akl", influence, influence)
     shortfall = np.array([np.trace(c) ** 2 / 4 + (c**2).sum() / 2 for c in covariances])
     return np.sqrt((parts**2).sum(axis=0) + shortfall * (weights @ directions) ** 2)

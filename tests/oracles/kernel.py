@@ -17,13 +17,14 @@ def sums(sources, targets, weights, axes):
     return np.einsum("tmn,cn->ctm", terms, weights)
 
 
-def log_likelihood(indices, y, bandwidths, weights=None):
+def log_likelihood(indices, y, bandwidths, weights=None, groups=None):
     """The leave-one-out log likelihood over that of no dependence, with weighted samples."""
     n, scaled = len(y), np.vstack([indices, y]) / np.array(bandwidths)[:, None]
     weights = np.ones(n) if weights is None else weights
     of_index, of_y = kernel(scaled[:-1], scaled[:-1])[0], kernel(scaled[-1:], scaled[-1:])[0]
-    marginal = (of_y.sum(axis=1) - 0.9) / (n - 0.9)
-    np.fill_diagonal(of_index, 0)
+    apart = ~np.eye(n, dtype=bool) if groups is None else groups[:, None] != groups
+    marginal = ((of_y * apart).sum(axis=1) + 0.1) / (apart.sum(axis=1) + 0.1)
+    of_index = of_index * apart
     density = ((of_index * of_y) @ weights + marginal) / (of_index @ weights + 1)
     return weights @ np.log(density / marginal)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from factorindex._base.types import Floats
+from factorindex._base.types import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,10 @@ class Sample:
     # (q, n): the solver keeps samples in columns.
     factors: Floats
     response: Floats
+    # Each sample's group, which leave-one-out sums leave out whole.
+    groups: Integers | None = None
+    # Of a normal prior on each factor's entries in the directions.
+    precisions: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,5 +92,15 @@ class Plan:
     joint_limits: Limits
     # Each sample's jackknife fold, for the methods that have no likelihood.
     folds: list[int]
-    # Of the variances, for the degrees of freedom spent.
-    inflation: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What the effects' variances depend on."""
+
+    factors: Floats
+    loadings: Floats
+    directions: Floats
+    # (d, n); and (d * q, n), what each sample adds to the error of ``directions.T.ravel()``.
+    indices: Floats
+    influence: Floats

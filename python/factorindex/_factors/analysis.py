@@ -1,7 +1,8 @@
 """The factor step: a few latent factors of X, and the choice of their number."""
 
+import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -166,3 +167,22 @@ def _rule(design: Design, n_factors: object) -> tuple[str, float]:
             f"has shape {(n, p)}; give n_factors as a whole number"
         )
     return "share", float(n_factors)
+
+
+def for_fewer_samples(analysis: FactorAnalysis, samples: float) -> FactorAnalysis:
+    """Keep the factors that IC2 would choose from rows worth this many independent samples.
+
+    Noise that the rows of a group share would otherwise make a factor of each group.
+    """
+    p, values = len(analysis.loadings), analysis.eigenvalues[: factor_cap(round(samples))]
+    if analysis.rule != "ic2":
+        return analysis
+    tails = np.maximum(analysis.total_variance - values.cumsum(), 1e-300)
+    penalty = (samples + p) / (samples * p) * math.log(min(samples, p))
+    criterion = np.log(tails) + penalty * np.arange(1, len(values) + 1)
+    if (q := int(criterion.argmin()) + 1) == analysis.n_factors:
+        return analysis
+    factors, loadings = (a[:, :q].copy() for a in (analysis.factors, analysis.loadings))
+    return replace(
+        analysis, factors=factors, loadings=loadings, eigenvalues=values[:q], criterion=criterion
+    )

@@ -5,70 +5,140 @@ products. The four tests are nearly independent, so Šidák's rule combines them
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincc
 
 from factorindex import _core
-from factorindex._base.types import Floats
+from factorindex._base.types import Floats, Integers
+from factorindex._fit.dependence import INDEPENDENT, Dependence
 from factorindex._fit.response import Response
+from factorindex._fit.spread import shared_spread
 from factorindex._stats import adjustment
 from factorindex._stats.ranks import Ranking, normal_scores, rank, standardize
+from factorindex._stats.serial import blocks, innovations
+from factorindex._stats.tails import beta_tail, grouped_tail, skewed_tail
 
 _MAX_PRODUCTS = 96
 # Each test's share of the level: the factors on y's level and spread, then their products.
 _SHARES = ((0.4, 0.2), (0.2, 0.2))
 # Scores whose third and fourth cumulants are this small, beside n, are as good as normal.
 _NEARLY_NORMAL = 1e-4
+# A series is cut into at least this many, for what its autoregression leaves of the dependence.
+_SERIES_BLOCKS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The rows that a test runs on, which are those that are no copies."""
+
+    factors: Floats
+    basis: Floats
+    # Undoes the shrinking of each residual by the covariates' projection.
+    residual_scale: Floats
+    # With these, the null distribution needs only that the groups be independent.
+    groups: Integers | None
+    is_series: bool
 
 
 def association_pvalue(
-    factors: Floats, basis: Floats, y: Floats, response: Response, threads: int
+    factors: Floats,
+    basis: Floats,
+    y: Floats,
+    response: Response,
+    threads: int,
+    dependence: Dependence = INDEPENDENT,
 ) -> float:
     """`factors` is (q, n), `basis` spans the covariates, and `y` still has their part."""
-    residual_scale, ranking, level = np.ones(len(y)), response.ranking, response.scores
-    if basis.size:
-        # A sample with high leverage has small residuals in both X and y, which is no association.
-        residual_scale = np.maximum(1 - adjustment.leverage(basis), 0.01) ** -0.5
+    rows, values = _rows(factors, basis, dependence), response.values
+    ranking, level = response.ranking, response.scores
+    if dependence.distinct is not None:
+        y, values = y[dependence.distinct], values[dependence.distinct]
+    if rows.basis.size or dependence.distinct is not None:
         # Among tied values, the order of the residuals would be that of the covariates alone.
         if not (ranking := rank(y)).is_discrete:
-            residuals = (response.values - response.values.mean()) * residual_scale
+            residuals = adjustment.residuals(rows.basis, values) * rows.residual_scale
             ranking = rank(residuals, 1e-11 * float(np.ptp(residuals)))
         level = normal_scores(ranking.ranks())
-    return _combined(factors, basis, residual_scale, ranking, level, threads)
+    rows = _with_unequal_spread(rows, level)
+    return max(_combined(rows, ranking, level, threads), _smallest_pvalue(rows.groups))
 
 
-def residual_pvalue(factors: Floats, directions: Floats, residuals: Floats, threads: int) -> float:
+def residual_pvalue(
+    factors: Floats,
+    directions: Floats,
+    residuals: Floats,
+    threads: int,
+    dependence: Dependence,
+    basis: Floats | None,
+) -> float:
     """The same test of a model's residuals, against all that is not a function of its indices."""
     rotation = np.linalg.qr(directions, mode="complete")[0]
-    n, ranking = len(residuals), rank(residuals)
-    rotated, level = np.einsum("qk,qn->kn", rotation, factors), normal_scores(ranking.ranks())
+    rotated, none = np.einsum("qk,qn->kn", rotation, factors), np.empty((len(residuals), 0))
+    rows = _rows(rotated, none if basis is None else basis, dependence)
+    ranking = rank(residuals if dependence.distinct is None else residuals[dependence.distinct])
+    level = normal_scores(ranking.ranks())
     return _combined(
-        rotated, np.empty((n, 0)), np.ones(n), ranking, level, threads, directions.shape[1]
+        _with_unequal_spread(rows, level), ranking, level, threads, directions.shape[1]
     )
 
 
-def _combined(
-    factors: Floats,
-    basis: Floats,
-    residual_scale: Floats,
-    ranking: Ranking,
-    level: Floats,
-    threads: int,
-    known: int = 0,
-) -> float:
+def _with_unequal_spread(rows: _Rows, level: Floats) -> _Rows:
+    """Where the covariates set the spread, each row gets a variance of its own."""
+    if not rows.basis.size or (trends := shared_spread(rows.factors, rows.basis, level)) is None:
+        return rows
+    wider = adjustment.adjust(np.column_stack([rows.basis, trends.T])).basis
+    groups = np.arange(len(level)) if rows.groups is None else rows.groups
+    return replace(rows, factors=_whitened(rows.factors, wider), basis=wider, groups=groups)
+
+
+def _smallest_pvalue(groups: Integers | None) -> float:
+    """Groups can do no more than all agree in sign."""
+    return 1e-300 if groups is None else max(0.5 ** int(groups.max()), 1e-300)
+
+
+def _rows(factors: Floats, basis: Floats, dependence: Dependence) -> _Rows:
+    groups = dependence.labels if "given" in dependence.sources else None
+    if (distinct := dependence.distinct) is not None:
+        basis = adjustment.on_rows(basis, distinct).basis
+        factors = _whitened(factors[:, distinct], basis)
+        groups = None if groups is None else groups[distinct]
+    is_series = "serial" in dependence.sources
+    if groups is not None:
+        groups = np.unique(groups, return_inverse=True)[1] if distinct is not None else groups
+    elif is_series:
+        groups = blocks(factors, min(len(basis), max(dependence.count or 0, _SERIES_BLOCKS)))
+    # A sample with high leverage has small residuals in both X and y, which is no association.
+    scale = np.maximum(1 - adjustment.leverage(basis), 0.01) ** -0.5
+    return _Rows(factors, basis, scale, groups, is_series)
+
+
+def _whitened(factors: Floats, basis: Floats) -> Floats:
+    """The nearest whitened factors that are free of the covariates."""
+    rest = adjustment.residuals(basis, factors)
+    values, vectors = np.linalg.eigh(np.einsum("kn,ln->kl", rest, rest) / rest.shape[1])
+    whitening = np.einsum("ka,la->kl", vectors / np.sqrt(np.maximum(values, 1e-6)), vectors)
+    return np.asarray(np.einsum("kl,ln->kn", whitening, rest))
+
+
+def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known: int = 0) -> float:
     """The first `known` factors count only in their products with the others."""
+    factors, basis, groups = rows.factors, rows.basis, rows.groups
     (q, n), free = factors.shape, len(basis) - basis.shape[1] - 1
     # With two values, y's spread says nothing that its level does not.
     binary = len(ranking.levels) <= 2
-    spread = [] if binary else [normal_scores(rank(np.abs(ranking.ranks())).ranks())]
-    scores = _orthonormal([level, *spread], basis)
-    plain = len(ranking.levels) == n and not basis.size
+    raw = [level] if binary else [level, normal_scores(rank(np.abs(ranking.ranks())).ranks())]
+    if rows.is_series:
+        raw = [standardize(innovations(adjustment.residuals(basis, score))) for score in raw]
+    scores = _orthonormal(raw, basis)
+    if known and groups is not None:
+        scores = adjustment.residuals(factors[:known].T / math.sqrt(n), scores)
+    plain = groups is not None or (len(ranking.levels) == n and not basis.size)
     skews = [None if plain else _skew(score) for score in scores]
     pairs = _pairs(q, min(_MAX_PRODUCTS, (free - q) // 3), known)
     with_shape = any(skew is not None for skew in skews)
     regressions = _core.regress_scores(
-        factors, basis, residual_scale, pairs, scores, with_shape, threads
+        factors, basis, rows.residual_scale, pairs, scores, with_shape, groups, threads
     )
     tests, unexplained = [], [1.0] * len(scores)
     if known:
@@ -80,10 +150,18 @@ def _combined(
         k, explained, own, sums = found["rank"], found["explained"], found["own"], found["sums"]
         for s, skew in enumerate(skews):
             if 0 < k < free and (left := unexplained[s]) > 1e-10:
-                if skew is None:
-                    tail = _tail(explained[s] / left, k, free)
+                if groups is not None:
+                    tail = grouped_tail(
+                        found["flips"][s],
+                        found["residual_flips"][s],
+                        found["kept"],
+                        k,
+                        int(groups.max()) + 1,
+                    )
+                elif skew is None:
+                    tail = beta_tail(explained[s] / left, k, free)
                 else:
-                    tail = _skewed_tail((explained[s] - own[s]) / left, k, free, sums, skew)
+                    tail = skewed_tail((explained[s] - own[s]) / left, k, free, sums, skew)
                 tests.append((tail, shares[s]))
             unexplained[s] -= explained[s]
         free -= k
@@ -92,7 +170,7 @@ def _combined(
     smallest = max(
         (math.log1p(-min(p, 1 - 1e-16)) * total / share for p, share in tests), default=-99
     )
-    return max(-math.expm1(smallest), 1e-300)
+    return -math.expm1(smallest)
 
 
 def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:
@@ -121,21 +199,3 @@ def _skew(score: Floats) -> float | None:
     squares = z * z
     third, fourth = float((squares * z).mean()) ** 2, float((squares * squares).mean()) - 3
     return third if max(4 * third, fourth) > max(0.4, _NEARLY_NORMAL * len(z)) else None
-
-
-def _tail(share: float, k: float, free: int) -> float:
-    """The chance that k of `free` dimensions explain this share of a normal score."""
-    return float(betaincc(k / 2, (free - k) / 2, min(max(share, 0.0), 1.0)))
-
-
-def _skewed_tail(share: float, k: int, free: int, sums: list[float], skew: float) -> float:
-    """The same for any score, whose `share` has lost the part that is due to leverage alone.
-
-    The beta distribution is matched to the first three cumulants of what is left.
-    """
-    (squares, cubes, cross_cubes), normal = sums, k * (1 - k / free)
-    variance = max(1 - squares / normal, 0.05)
-    third = 1 + (2 * cubes - 3 * squares + skew * cross_cubes / 2) / normal
-    shown = k / max(max(third, 0) ** 2 / variance**3, 1)
-    width = math.sqrt(shown * (free - shown) / (k * (free - k) * variance))
-    return _tail(shown / free + (share - k / free) * width, shown, free)

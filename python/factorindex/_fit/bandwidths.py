@@ -9,7 +9,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.records import BandwidthGrid, Sample
-from factorindex._base.types import Floats
+from factorindex._base.types import Floats, Integers
 
 Bandwidth: TypeAlias = Literal["cv", "rule"] | float | Sequence[float] | Floats
 Bandwidths: TypeAlias = tuple[float, ...]
@@ -57,11 +57,13 @@ def for_ranks(sample: Sample, directions: Floats, threads: int) -> BandwidthSear
     return _search(_core.rank_bandwidths(sample, directions, grid, threads))
 
 
-def for_errors(residuals: Floats, threads: int) -> BandwidthSearch:
+def for_errors(residuals: Floats, groups: Integers | None, threads: int) -> BandwidthSearch:
     """Cross-validate the density of the adjusted model's errors."""
     start = 1.1 * len(residuals) ** -0.2
     return _search(
-        _core.error_bandwidth(residuals, BandwidthGrid((start,), 1.8, start / 4, 1), threads)
+        _core.error_bandwidth(
+            residuals, groups, BandwidthGrid((start,), 1.8, start / 4, 1), threads
+        )
     )
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from factorindex import _core
 from factorindex._base.checks import check_count, read_only
 from factorindex._base.records import Limits, Sample
-from factorindex._base.types import Floats, Seed
+from factorindex._base.types import Floats, Integers, Seed
 from factorindex._factors.design import make_design
 from factorindex._fit.index_model import IndexModel
 from factorindex._fit.response import prepare
@@ -39,7 +39,7 @@ class Bootstrap:
         The fit's own.
     effects_se : (p, d) array
     replicates : (n_resamples - n_failed, p, d) array
-        Aligned with `effects`, scaled to the whole sample, and centred as `Fit.conf_int` is.
+        Aligned with `effects`, scaled to the whole sample, and leaning as `Fit.conf_int` does.
     n_resamples, n_failed : int
         A replicate fails if its subset has a constant y or too low a rank, or does not converge.
     """
@@ -61,7 +61,14 @@ class Bootstrap:
 
 
 def resample(
-    fit: IndexModel, X: Any, y: Any, covariates: Any, n_resamples: int, rng: Seed, threads: int
+    fit: IndexModel,
+    X: Any,
+    y: Any,
+    covariates: Any,
+    n_resamples: int,
+    rng: Seed,
+    threads: int,
+    groups: Integers | None = None,
 ) -> Bootstrap:
     count = check_count(n_resamples, "n_resamples", 2, MAX_RESAMPLES)
     if count * fit.effects.size > MAX_VALUES:
@@ -73,7 +80,11 @@ def resample(
     indices = fit.transform(X, covariates=covariates, n_threads=threads)
     design = make_design(X, covariates, fit.choices.scale, threads)
     response = prepare(design.remove_covariates(design.response(y))[0], design.basis.size > 0)
-    same = indices.shape == fit.indices.shape and np.allclose(indices, fit.indices, atol=1e-3)
+    # Rows that the fit pulled in would set the factors of every replicate that drew them.
+    rows = np.setdiff1d(np.arange(fit.n_samples), fit.choices.outliers)
+    same = indices.shape == fit.indices.shape and np.allclose(
+        indices[rows], fit.indices[rows], atol=1e-3
+    )
     same = same and design.names in (None, fit.feature_names or design.names)
     if not (same and np.allclose(response.values, fit._training.values, atol=1e-6)):
         raise ValueError(
@@ -81,17 +92,34 @@ def resample(
             "same order"
         )
 
-    n, spent = len(indices), fit.choices.n_covariates + fit.n_factors
-    size = min(round(spent + _SHARE * (n - spent)), n - 1)
-    sample = Sample(fit._training.indices, response.seen_by(fit._model.kind))
+    training, n = fit._training, len(indices)
+    groups = training.groups if groups is None else groups
+    # Whole groups are drawn. Covariates and factors use up rows, which is a share of the groups.
+    labels = (
+        np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    )
+    units = int(labels.max()) + 1
+    if units < 3:
+        raise ValueError(f"the bootstrap draws whole groups, and needs at least 3, not {units}")
+    spent = (fit.choices.n_covariates + fit.n_factors) * units / len(rows)
+    size = min(round(spent + _SHARE * (units - spent)), units - 1)
+    sample = Sample(
+        training.indices, response.seen_by(fit._model.kind), groups, training.precisions
+    )
+    used = fit.n_factors if training.precisions is None else len(training.precisions)
+    shrinkage = None if fit.choices.shrinkage is None else fit.choices.shrinkage[:used]
     replicates, kept = np.empty((count, *fit.effects.shape)), 0
     # Batches only bound the memory and pace the progress line; the draws do not depend on them.
     batch = threads * max(1, min(64, 50_000_000 // design.x.size))
-    original, limits = (fit.loadings, sample, fit._model), Limits(0.2 / math.sqrt(n), 60)
+    original, limits = (
+        (fit.loadings[:, :used], sample, fit._model, shrinkage),
+        Limits(0.2 / math.sqrt(n), 60),
+    )
     progress = _Progress(count)
     for done in range(0, count, batch):
-        keys = random.random((min(batch, count - done), n))
-        subsets = np.sort(keys.argpartition(size, axis=1)[:, :size], axis=1).astype(np.int64)
+        keys = random.random((min(batch, count - done), units))
+        drawn = keys < np.partition(keys, size, axis=1)[:, size, None]
+        subsets = [rows[each[labels]] for each in drawn]
         for effects in _core.replicates(design, *original, subsets, limits, threads):
             if effects is not None:
                 replicates[kept] = effects
@@ -104,9 +132,9 @@ def resample(
         warnings.warn(f"{message}, since the rest are not typical", RuntimeWarning, stacklevel=3)
     replicates = replicates[:kept]
     replicates -= replicates.mean(axis=0)
-    replicates *= fit._training.signs * math.sqrt((size - spent) / (n - size))
+    replicates *= fit._training.signs * math.sqrt((size - spent) / (units - size))
     errors = np.sqrt(np.einsum("rjd,rjd->jd", replicates, replicates) / (kept - 1))
-    replicates += fit._centre
+    replicates += fit.effects * math.sqrt(1 - fit.choices.n_covariates / n)
     read_only(errors, replicates)
     return Bootstrap(fit.effects, errors, replicates, count, count - kept)
 

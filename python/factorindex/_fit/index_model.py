@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from factorindex._base.types import Floats, Integers
 from factorindex._factors.projection import Projection
 from factorindex._fit.bandwidths import BandwidthSearch
 from factorindex._fit.search import Candidate
-from factorindex._stats.pvalues import check_level, significant
+from factorindex._stats.pvalues import check_level, sidak, significant
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,13 @@ class Choices:
     scale : bool
     n_covariates : int
         The rank of the covariates.
+    dependence : tuple of str
+        Why rows were grouped: any of "given", "copies" and "serial".
+    n_groups : int or None
+    outliers : tuple of int
+        The rows of X that were pulled in, since each would have set a factor.
+    shrinkage : (q,) array or None
+        The share of each factor that the directions keep, if some factors are weak.
     """
 
     factor_rule: str
@@ -52,6 +59,10 @@ class Choices:
     supervision: float
     scale: bool
     n_covariates: int
+    dependence: tuple[str, ...] = ()
+    n_groups: int | None = None
+    outliers: tuple[int, ...] = ()
+    shrinkage: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +76,9 @@ class Training:
     centre: float
     unit: float
     values: Floats
+    # Each row's group, and the prior on the directions; see `Sample`.
+    groups: Integers | None = None
+    precisions: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +103,8 @@ class IndexModel:
     _training: Training
     _projection: Projection
     _model: Model
+    # A version 1 file keeps the intervals that it was saved with.
+    _version_1_intervals: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         _freeze(self)
@@ -108,16 +124,14 @@ class IndexModel:
     @property
     def indices(self) -> Floats:
         """The (n, d) indices of the training samples, as `transform` gives them."""
+        if self.choices.shrinkage is not None:
+            return np.asarray(np.einsum("nq,qd->nd", self.factors, self.directions))
         return self._training.indices.T * self._training.signs
 
     @property
     def response(self) -> Floats:
         """The training y, less the covariates' part."""
         return self._training.centre + self._training.unit * self._training.values
-
-    @property
-    def _centre(self) -> Floats:
-        return self.effects * math.sqrt(1 - self.choices.n_covariates / self.n_samples)
 
     @property
     def paper_directions(self) -> Floats:
@@ -142,11 +156,20 @@ class IndexModel:
     def conf_int(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return the lower and upper ends of each effect's interval, both (p, d).
 
+        A variable has an interval that excludes zero exactly when its p-value is under
+        ``1 - level``. So with several indices, a variable's intervals hold all at once.
+
         Removing c covariates from n samples shrinks the spread of an index, which is the unit of
-        its effects. So the intervals are centred on ``effects * sqrt(1 - c / n)``.
+        its effects. So an interval leans towards zero, by the factor ``sqrt(1 - c / n)``.
         """
-        half = stdtrit(self.df, (1 + check_level(level, "level")) / 2) * self.effects_se
-        return self._centre - half, self._centre + half
+        alpha, sizes = 1 - check_level(level, "level"), np.abs(self.effects)
+        lean = math.sqrt(1 - self.choices.n_covariates / self.n_samples)
+        if self._version_1_intervals:
+            half = stdtrit(self.df, (1 + level) / 2) * self.effects_se
+            return lean * self.effects - half, lean * self.effects + half
+        half = -stdtrit(self.df, sidak(alpha, 1 / self.n_indices) / 2) * self.effects_se
+        near, far = lean * (sizes - half), np.maximum(lean * sizes + half, sizes)
+        return np.where(self.effects < 0, -far, near), np.where(self.effects < 0, -near, far)
 
     def select(
         self, alpha: float = 0.05, correction: Literal["bonferroni", "bh"] = "bonferroni"
@@ -160,8 +183,8 @@ class IndexModel:
 
 
 def _freeze(value: object) -> None:
-    for field in vars(value).values():
-        if isinstance(field, np.ndarray):
-            field.setflags(write=False)
-        elif dataclasses.is_dataclass(field):
-            _freeze(field)
+    for each in vars(value).values():
+        if isinstance(each, np.ndarray):
+            each.setflags(write=False)
+        elif dataclasses.is_dataclass(each):
+            _freeze(each)

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import fdtrc
 
 from factorindex import _core
-from factorindex._base.records import Limits, Model, Plan
+from factorindex._base.records import Fitted, Limits, Model, Plan
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis
 from factorindex._factors.design import Design
+from factorindex._fit import shrinkage
+from factorindex._fit.errors import standard_errors, tested
 from factorindex._fit.options import MOMENT_METHODS
 from factorindex._fit.response import Response
 from factorindex._fit.search import Draft, Search
@@ -32,13 +33,16 @@ class Solution:
     converged: bool
     n_iterations: int
     supervision: float
-    # (d, n), signed as the solver found them; `signs` takes them to those of `directions`.
+    # The share of each factor that the directions keep; None if none is weak.
+    shrinkage: Floats | None
+    # The likelihood's own peak, before that. `start` has a row for each factor that took part, and
+    # it and the (d, n) `indices` are signed as the solver found them; `signs` takes them to
+    # `index_weights`, which give the indices of new rows.
+    start: Floats
     indices: Floats
     signs: Floats
+    index_weights: Floats
     model: Model
-    # (n, q, d): ``directions - influence[i]`` is about the estimate without sample i. None for the
-    # methods that have no likelihood.
-    influence: Floats | None
 
 
 def solve(
@@ -53,68 +57,82 @@ def solve(
     (n, c), q, options = design.basis.shape, analysis.n_factors, search.options
     # The supervised step goes by the noise of a variable, and a column holds that of its copies.
     share = 1.0 if counts is None else len(counts) / float(counts.sum())
-    plan = _plan(design, search, draft, _noise_variance(design, analysis) * share)
-    sample = search.sample(plan.model.kind)
-    found = _core.estimate(design, analysis.loadings, sample, plan, search.threads)
+    # The step turns the factors, which shrinkage goes by, and seldom settles among weak ones.
+    weak = shrinkage.has_weak_factors(search, analysis)
+    plan = _plan(search, draft, 0.0 if weak else _noise_variance(design, analysis) * share)
+    used, sample = len(search.factors), search.sample(plan.model.kind)
+    found = _core.estimate(design, analysis.loadings[:, :used], sample, plan, search.threads)
 
     model, d = plan.model, draft.candidate.n_indices
     if model.curves is not None and found["coefficients"] is not None:
         model = replace(model, curves=replace(model.curves, coefficients=found["coefficients"]))
     signs = np.where((found["indices"] * search.response.scores).sum(axis=1) < 0, -1.0, 1.0)
-    # With no directions to estimate, the first term is NaN.
-    df = np.fmin(found["freedom"], len(set(plan.folds)) - 1 if plan.folds else n - c - q - 1)
-    df = max(float(df), d + 2.0)
-    # Hotelling's distribution, since the covariance is itself an estimate.
-    spare = df - d + 1
-    pvalues = fdtrc(d, spare, found["statistics"] * (spare / (df * d)))
-    if not (np.isfinite(found["errors"]).all() and np.isfinite(found["statistics"]).all()):
-        raise RuntimeError(
-            "internal error in factorindex, please report it: an error is not finite"
-        )
-    flips = signs.repeat(q)
+    # Factors that were shrunk to nothing took no part.
+    fitted = Fitted(
+        factors=found["factors"] if used == q else analysis.factors,
+        loadings=found["loadings"] if used == q else analysis.loadings,
+        directions=_padded(found["directions"].T, q).T * signs,
+        indices=found["indices"] * signs[:, None],
+        influence=(
+            _padded(found["influence"].reshape(d, used, n), q) * signs[:, None, None]
+        ).reshape(-1, n),
+    )
+    effects, kept = found["effects"] * signs, None
+    index_weights = effects / design.scale[:, None]
+    if weak:
+        fitted = shrinkage.steadied(fitted, search)
+        kept = shrinkage.for_effects(fitted, analysis)
+        fitted = shrinkage.shrink(fitted, kept)
+        sizes = np.square(fitted.loadings).sum(axis=0)
+        effects = np.einsum("pq,qd->pd", fitted.loadings, fitted.directions / sizes[:, None])
+    spent = (
+        0.0
+        if options.method == "paper"
+        else c + 1 + draft.freedom * search.dependence.design_effect
+    )
+    inflation = n / max(n - spent, n / 4)
+    errors = standard_errors(design, fitted, inflation, search.dependence, search.threads)
+    if plan.folds:
+        errors = replace(errors, df=min(errors.df, max(plan.folds)))
+    se, pvalues = tested(effects, errors, association_pvalue)
     return Solution(
-        factors=found["factors"],
-        loadings=found["loadings"],
-        directions=found["directions"] * signs,
-        directions_cov=found["covariance"] * flips * flips[:, None],
-        effects=found["effects"] * signs / design.scale[:, None],
-        effects_se=found["errors"] / design.scale[:, None],
-        # Without association the directions are arbitrary, and Wald's test would reject at will.
-        pvalues=np.maximum(pvalues, association_pvalue),
-        df=df,
+        factors=fitted.factors,
+        loadings=fitted.loadings,
+        directions=fitted.directions,
+        directions_cov=errors.covariance,
+        effects=effects / design.scale[:, None],
+        effects_se=se / design.scale[:, None],
+        pvalues=pvalues,
+        df=float(errors.df),
         converged=found["converged"] and (found["settled"] or options.supervision is None),
         n_iterations=found["steps"],
         supervision=options.strength if plan.strength > 0 and found["settled"] else 0.0,
         indices=found["indices"],
         signs=signs,
         model=model,
-        influence=None if plan.folds else found["influence"].reshape(d, q, n).T * signs,
+        shrinkage=kept,
+        start=np.einsum("qn,dn->qd", search.factors, found["indices"]) / n,
+        index_weights=index_weights,
     )
 
 
-def _plan(design: Design, search: Search, draft: Draft, noise: float) -> Plan:
-    (n, c), options = design.basis.shape, search.options
-    inflation = n / max(n - c - 1 - draft.freedom, n / 4)
+def _padded(values: Floats, q: int) -> Floats:
+    """With zeros up to length q along the second axis."""
+    out = np.zeros((len(values), q, *values.shape[2:]))
+    out[:, : values.shape[1]] = values
+    return out
+
+
+def _plan(search: Search, draft: Draft, noise: float) -> Plan:
+    options, start = search.options, (draft.model, draft.directions)
     if options.method in (*MOMENT_METHODS, "sfadr"):
-        folds = _folds(search.response, search.factors)
-        return Plan(
-            draft.model, draft.directions, Limits(1e-3, 200), 0.0, Limits(0.0, 0), folds, inflation
-        )
+        folds = _folds(search.response, search.factors, search.dependence.labels)
+        return Plan(*start, Limits(1e-3, 200), 0.0, Limits(0.0, 0), folds)
     strength = noise * options.strength
     if options.method == "paper":
-        return Plan(
-            draft.model, draft.directions, Limits(1e-7, 200), strength, Limits(1e-9, 200), [], 1.0
-        )
+        return Plan(*start, Limits(1e-7, 200), strength, Limits(1e-9, 200), [])
     steps = 25 if options.supervision is None else 200
-    return Plan(
-        draft.model,
-        draft.directions,
-        Limits(1e-3, 100),
-        strength,
-        Limits(4e-4, steps),
-        [],
-        inflation,
-    )
+    return Plan(*start, Limits(1e-3, 100), strength, Limits(4e-4, steps), [])
 
 
 def _noise_variance(design: Design, analysis: FactorAnalysis) -> float:
@@ -125,10 +143,13 @@ def _noise_variance(design: Design, analysis: FactorAnalysis) -> float:
     return rest * len(design.deviation) / int(np.count_nonzero(design.deviation))
 
 
-def _folds(response: Response, factors: Floats) -> list[int]:
+def _folds(response: Response, factors: Floats, groups: Integers | None) -> list[int]:
     """Folds that are random to the estimators, yet the same for any order of the rows."""
-    n = len(response.values)
-    folds = np.empty(n, dtype=np.int64)
-    order = np.lexsort((factors[0].round(6), response.scores))
-    folds[order] = np.random.default_rng(0).permutation(n) % min(_JACKKNIFE_FOLDS, n)
-    return list(folds.tolist())
+    keys = [factors[0], response.scores]
+    if groups is not None:
+        keys = [np.bincount(groups, key).round(9) for key in keys]
+    count = len(keys[0])
+    folds = np.empty(count, dtype=np.int64)
+    order = np.lexsort((keys[0].round(6), keys[1]))
+    folds[order] = np.random.default_rng(0).permutation(count) % _JACKKNIFE_FOLDS
+    return list((folds if groups is None else folds[groups]).tolist())

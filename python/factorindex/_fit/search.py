@@ -11,6 +11,7 @@ from factorindex._base.types import Floats
 from factorindex._fit import adjusted, bandwidths
 from factorindex._fit.association import residual_pvalue
 from factorindex._fit.bandwidths import Bandwidths, BandwidthSearch
+from factorindex._fit.dependence import INDEPENDENT, Dependence
 from factorindex._fit.options import MAX_INDICES, MOMENT_METHODS, FitOptions
 from factorindex._fit.response import Response
 
@@ -67,9 +68,16 @@ class Search:
     response: Response
     options: FitOptions
     threads: int
+    dependence: Dependence = INDEPENDENT
+    # Of the covariates.
+    basis: Floats | None = None
+    # Of the prior on each factor's entries in the directions.
+    precisions: Floats | None = None
 
     def sample(self, kind: str) -> Sample:
-        return Sample(self.factors, self.response.seen_by(kind))
+        return Sample(
+            self.factors, self.response.seen_by(kind), self.dependence.labels, self.precisions
+        )
 
     def run(self) -> tuple[Draft, tuple[Candidate, ...]]:
         """Return the best draft, and all that were compared."""
@@ -82,7 +90,7 @@ class Search:
         best: Draft | None = None
         for d in range(1, most + 1):
             if self.options.method not in MOMENT_METHODS:
-                known = self._next_index(known)
+                known = self.next_index(known)[0]
             if wanted and d < wanted:
                 continue
             drafts = self._drafts(known, d)
@@ -96,6 +104,13 @@ class Search:
                 break
             best = winner
             if (winner.candidate.leftover_pvalue or 0) > _worth_a_search(n, q):
+                break
+            # If the second index did that density no good, a third will not.
+            if (
+                d == 2
+                and compared[0].n_indices == 1
+                and drafts[0].candidate.criterion <= compared[0].criterion
+            ):
                 break
             if self.options.method == "likelihood":
                 known = winner.directions
@@ -113,22 +128,25 @@ class Search:
             residuals = scores - _core.local_linear(indices, scores, indices, widths, self.threads)
         # With no noise, what is left is the spline's own error.
         exact = last.model.residuals is not None and np.median(np.abs(residuals)) < 0.2
-        test = self.factors, last.directions, residuals, self.threads
+        test = self.factors, last.directions, residuals, self.threads, self.dependence, self.basis
         pvalue = 1.0 if exact else residual_pvalue(*test)
         return [replace(x, candidate=replace(x.candidate, leftover_pvalue=pvalue)) for x in drafts]
 
-    def _next_index(self, known: Floats) -> Floats:
+    def next_index(self, known: Floats) -> tuple[Floats, float]:
+        """The best directions with one more than `known`, and their likelihood's gain."""
         n, d = self.factors.shape[1], known.shape[1] + 1
         # With many samples, the best start is nearly always in the right basin.
         climbs = 1 if n > 10_000 else 2 if d == 1 or n > 2000 else 3
         slices, widths = max(2, min(_SLICES, n // 10)), bandwidths.pilot(n, d)
-        return _core.next_index(
+        top = _core.next_index(
             self.sample("ranks"), known, widths, slices, climbs, _DRAFT, self.threads
         )
+        return top["directions"], top["value"]
 
     def _candidate(self, d: int, density: str, gain: float) -> Candidate:
         q, n = self.factors.shape
-        return Candidate(d, density, gain, gain - d * (q - d + 1) * math.log(n) / 2)
+        penalty = self.dependence.design_effect * d * (q - d + 1) * math.log(n) / 2
+        return Candidate(d, density, gain, gain - penalty)
 
     def _drafts(self, pilot: Floats, d: int) -> list[Draft]:
         (q, n), method, bandwidth = self.factors.shape, self.options.method, self.options.bandwidth
@@ -155,7 +173,9 @@ class Search:
         drafts = [Draft(self._candidate(d, "ranks", gain), model, directions, smoothing, search)]
         if method == "likelihood" and bandwidth == "cv" and adjusted.applies(self.response, q, d):
             found = adjusted.draft(self.sample("adjusted"), self.response, directions, self.threads)
-            candidate = self._candidate(d, "adjusted", found.gain)
+            # The curves follow what the rows of a group share, too.
+            overfit = (self.dependence.design_effect - 1) * (found.freedom - 2)
+            candidate = self._candidate(d, "adjusted", found.gain - overfit)
             drafts.append(Draft(candidate, found.model, found.directions, (), None, found.freedom))
         return drafts
 
@@ -163,7 +183,7 @@ class Search:
         """Do what only the chosen draft needs."""
         model = draft.model
         if model.residuals is not None:
-            search = bandwidths.for_errors(model.residuals[0], self.threads)
+            search = bandwidths.for_errors(model.residuals[0], self.dependence.labels, self.threads)
             model = replace(model, bandwidths=bandwidths.widen_errors(search))
             return replace(draft, model=model, search=search)
         if model.kind == "paper":

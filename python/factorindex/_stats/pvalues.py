@@ -30,3 +30,9 @@ def significant(pvalues: Floats, alpha: object, correction: object) -> Integers:
     level = check_level(alpha, "alpha")
     by_rate = check_choice(correction, "correction", ("bonferroni", "bh")) == "bh"
     return np.flatnonzero((bh_adjusted(pvalues) if by_rate else pvalues * len(pvalues)) <= level)
+
+
+def sidak(pvalues: Floats | float, count: float) -> Floats:
+    """The chance that the smallest of `count` independent p-values is as small."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(-np.expm1(count * np.log1p(-np.asarray(pvalues))))

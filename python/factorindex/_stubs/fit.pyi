@@ -7,6 +7,7 @@ from factorindex._base.records import (
     BandwidthGrid,
     Curves,
     DesignFields,
+    Fitted,
     Limits,
     Model,
     Plan,
@@ -47,12 +48,8 @@ class _Estimate(TypedDict):
     directions: Floats
     indices: Floats
     effects: Floats
-    errors: Floats
-    covariance: Floats
     influence: Floats
-    statistics: Floats
     coefficients: Floats | None
-    freedom: float
     converged: bool
     settled: bool
     steps: int
@@ -94,11 +91,20 @@ class _Draft(TypedDict):
     freedom: float
     log_spread: float
 
+class _SignFlips(TypedDict):
+    observed: float
+    own: float
+    variance: float
+    third_cumulant: float
+
 class _Regression(TypedDict):
     rank: int
     explained: list[float]
     own: list[float]
     sums: list[float]
+    flips: list[_SignFlips]
+    residual_flips: list[_SignFlips]
+    kept: float
 
 def kernel_sums(
     sources: Floats,
@@ -111,7 +117,9 @@ def kernel_sums(
 def kernel_likelihood(
     sample: Sample, across: Floats, bandwidths: Sequence[float], leave_one_out: bool, threads: int
 ) -> _Evaluation: ...
-def mean_bandwidths(indices: Floats, y: Floats, grid: BandwidthGrid, threads: int) -> _Best: ...
+def mean_bandwidths(
+    indices: Floats, y: Floats, grid: BandwidthGrid, threads: int, groups: Integers | None = None
+) -> _Best: ...
 def local_linear(
     indices: Floats, y: Floats, targets: Floats, bandwidths: Floats, threads: int
 ) -> Floats: ...
@@ -124,14 +132,16 @@ def next_index(
     climbs: int,
     limits: Limits,
     threads: int,
-) -> Floats: ...
+) -> _Maximum: ...
 def solve(
     sample: Sample, model: Model, start: Floats, limits: Limits, threads: int
 ) -> _Maximum: ...
 def rank_bandwidths(
     sample: Sample, directions: Floats, grid: BandwidthGrid, threads: int
 ) -> _Best: ...
-def error_bandwidth(residuals: Floats, grid: BandwidthGrid, threads: int) -> _Best: ...
+def error_bandwidth(
+    residuals: Floats, groups: Integers | None, grid: BandwidthGrid, threads: int
+) -> _Best: ...
 def draft_curves(
     sample: Sample, start: Floats, segments: int, rounds: int, threads: int
 ) -> _Draft: ...
@@ -145,14 +155,19 @@ def regress_scores(
     pairs: list[tuple[int, int]],
     scores: Floats,
     with_shape: bool,
+    groups: Integers | None,
     threads: int,
 ) -> list[_Regression]: ...
+def effect_variances(
+    design: DesignFields, fitted: Fitted, free: float, groups: Integers | None, threads: int
+) -> Floats: ...
 def replicates(
     design: DesignFields,
     loadings: Floats,
     sample: Sample,
     model: Model,
-    subsets: Integers,
+    shrinkage: Floats | None,
+    subsets: list[Integers],
     limits: Limits,
     threads: int,
 ) -> list[Floats | None]: ...

@@ -10,6 +10,7 @@ use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::exp_each;
 use crate::solver::bandwidths::{BandwidthGrid, Best};
+use crate::stats::groups::Groups;
 
 /// Degrees of freedom of the Student errors.
 pub const FREEDOM: f64 = 4.0;
@@ -54,13 +55,13 @@ impl Residuals {
 }
 
 #[derive(Clone)]
-pub enum Errors {
+pub enum Errors<'a> {
     /// Robust to anything, and so the start.
     Student,
-    Kernel(KernelErrors),
+    Kernel(KernelErrors<'a>),
 }
 
-impl Errors {
+impl Errors<'_> {
     /// Rows ρ, ρ′ and ρ″; entry i of `errors` belongs to sample i.
     pub fn log_density(&self, errors: &ArrayRef1<f64>, context: Context) -> Result<Array2<f64>> {
         match self {
@@ -97,7 +98,7 @@ pub fn by_columns<const ROWS: usize>(
 
 /// A leave-one-out kernel density of fixed residuals, mixed with a heavy tail.
 #[derive(Clone)]
-pub struct KernelErrors {
+pub struct KernelErrors<'a> {
     /// The residuals over the bandwidth, 1 × n.
     anchors: Array2<f64>,
     /// Zero for far residuals and one for the rest, 1 × n.
@@ -107,10 +108,11 @@ pub struct KernelErrors {
     tail: f64,
     /// Smoothing flattens ρ; this multiple restores E(−eρ′) = 1, so that g keeps its meaning.
     power: f64,
+    groups: Option<&'a Groups>,
 }
 
-impl KernelErrors {
-    fn plain(residuals: &Array1<f64>, bandwidth: f64) -> Self {
+impl<'a> KernelErrors<'a> {
+    fn plain(residuals: &Array1<f64>, bandwidth: f64, groups: Option<&'a Groups>) -> Self {
         let row = residuals.view().insert_axis(Axis(0));
         let weights = row.mapv(|e| f64::from(e.abs() < FAR));
         let n = residuals.len() as f64;
@@ -121,11 +123,17 @@ impl KernelErrors {
             bandwidth,
             tail,
             power: 1.0,
+            groups,
         }
     }
 
-    pub fn new(residuals: &Array1<f64>, bandwidth: f64, context: Context) -> Result<Self> {
-        let plain = Self::plain(residuals, bandwidth);
+    pub fn new(
+        residuals: &Array1<f64>,
+        bandwidth: f64,
+        groups: Option<&'a Groups>,
+        context: Context,
+    ) -> Result<Self> {
+        let plain = Self::plain(residuals, bandwidth, groups);
         let pull =
             -plain.log_density(residuals, context)?.row(1).dot(residuals) / residuals.len() as f64;
         Ok(Self { power: pull.max(0.1).recip(), ..plain })
@@ -135,10 +143,11 @@ impl KernelErrors {
     pub fn best_bandwidth(
         residuals: &Array1<f64>,
         grid: &BandwidthGrid,
+        groups: Option<&'a Groups>,
         context: Context,
     ) -> Result<Best> {
         let value = |b: &[f64]| {
-            let log_sums = Self::plain(residuals, b[0]).log_density(residuals, context)?;
+            let log_sums = Self::plain(residuals, b[0], groups).log_density(residuals, context)?;
             let n = residuals.len() as f64;
             // Measured from about a normal density, so that the grid's tolerance is a small one.
             Ok(log_sums.row(0).sum() - n * (n * b[0]).ln() + 0.5 * n)
@@ -149,7 +158,7 @@ impl KernelErrors {
     fn log_density(&self, errors: &ArrayRef1<f64>, context: Context) -> Result<Array2<f64>> {
         let b = self.bandwidth;
         let targets = (errors / b).insert_axis(Axis(0));
-        let kernel = Kernel::between(self.anchors.view(), targets.view())?;
+        let kernel = Kernel::between(self.anchors.view(), targets.view())?.apart(self.groups);
         let sums = kernel.sums(&self.weights, Derivatives { axes: 1, order: 2 }, context)?;
         let sums = sums.slice(s![0, .., ..]);
         let column = |i: usize| {

@@ -27,7 +27,7 @@ pub struct Likelihood<'a> {
     penalties: Array2<f64>,
     /// The variance of m at each sample, held fixed.
     mean_variances: Array1<f64>,
-    errors: Errors,
+    errors: Errors<'a>,
 }
 
 /// The likelihood's terms at some indices and curves.
@@ -119,7 +119,7 @@ impl<'a> Likelihood<'a> {
         basis: SplineBasis,
         penalties: Array2<f64>,
         mean_variances: Array1<f64>,
-        errors: Errors,
+        errors: Errors<'a>,
     ) -> Self {
         Self { sample, basis, penalties, mean_variances, errors }
     }
@@ -251,6 +251,7 @@ impl<'a> Likelihood<'a> {
             Expansion { value: terms.value, gradient, curvature, angles, indices: d };
         let score_moments = sums.slice(s![size + 1.., ..d]);
         chart::add_curvature(&mut expansion, &((&score_moments + &score_moments.t()) / 2.0));
+        self.sample.prior.add_to(&mut expansion, chart);
         Ok((expansion, terms, across))
     }
 }
