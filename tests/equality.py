@@ -4,9 +4,18 @@ import dataclasses
 
 import numpy as np
 
+import factorindex as fi
+
 
 def assert_identical(first, second, ignore=()):
-    if dataclasses.is_dataclass(first):
+    if isinstance(first, fi.Fit):
+        # A fit trains its predictor on first use, and its record holds that too.
+        assert_identical(first.__getstate__(), second.__getstate__(), ignore)
+    elif isinstance(first, dict):
+        assert first.keys() == second.keys()
+        for name in first.keys() - set(ignore):
+            assert_identical(first[name], second[name], ignore)
+    elif dataclasses.is_dataclass(first):
         assert type(first) is type(second)
         for field in dataclasses.fields(first):
             if field.name not in ignore:

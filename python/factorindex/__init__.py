@@ -9,9 +9,10 @@ from factorindex._factors.analysis import FactorAnalysis, factor_analysis
 from factorindex._fit.api import ConvergenceWarning, fit
 from factorindex._fit.bandwidths import BandwidthSearch
 from factorindex._fit.bootstrap import Bootstrap
+from factorindex._fit.index_model import Choices
 from factorindex._fit.many import fit_many
 from factorindex._fit.marginal import marginal_regression
-from factorindex._fit.result import Choices, Fit
+from factorindex._fit.result import Fit
 from factorindex._fit.search import Candidate
 from factorindex._fit.storage.load import load
 from factorindex._fit.summary import Summary
@@ -45,12 +46,13 @@ __all__ = [
 
 # These need an extra, so they load on first use and stay out of `import *`.
 if TYPE_CHECKING:
+    from factorindex._fit.estimator import FactorIndexClassifier as FactorIndexClassifier
     from factorindex._fit.estimator import FactorIndexRegressor as FactorIndexRegressor
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "FactorIndexRegressor":
-            return importlib.import_module("factorindex._fit.estimator").FactorIndexRegressor
+        if name in ("FactorIndexClassifier", "FactorIndexRegressor"):
+            return getattr(importlib.import_module("factorindex._fit.estimator"), name)
         if name in ("eqtl", "plot"):
             return importlib.import_module(f"factorindex.{name}")
         raise AttributeError(f"module 'factorindex' has no attribute {name!r}")

@@ -1,14 +1,52 @@
-//! What the factors say of a row of X: how far it lies from them, and what it lacks.
+//! What the factors say of a row of X: where it lies, how far from them, and what it lacks.
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, s};
 
-use crate::design::Design;
+use crate::design::source::{Centring, Source};
+use crate::design::{Data, Design};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{Cholesky, add_product, product};
 use crate::numeric::parallel::Context;
-use crate::numeric::vectors::{add_scaled, dot, square};
+use crate::numeric::thin::add_thin;
+use crate::numeric::vectors::{add_scaled, dot, padded, square};
+use crate::vectorized;
 
 const VALUES_PER_TASK: usize = 1 << 16;
+
+/// `(x − mean − remainder) weights`, with each centred value held within its column's limit.
+pub fn bounded_product(
+    x: Data,
+    mean: &[f64],
+    remainder: &[f64],
+    limits: &ArrayRef1<f64>,
+    weights: &ArrayRef2<f64>,
+    context: Context,
+) -> Result<Array2<f64>> {
+    let inverse: Vec<_> = limits.iter().map(|&x| if x > 0.0 { x.recip() } else { 0.0 }).collect();
+    let (source, centring) = (Source::new(x), Centring { mean, remainder, weight: &inverse });
+    let by = padded(&(&weights.view() * &limits.view().insert_axis(Axis(1))));
+    let zeros = |count| Array2::zeros((count, by.ncols()));
+    let parts = source.fold(Axis(0), context, zeros, |sums, own, span, tile| {
+        source.read(span, centring, tile);
+        hold_within_one(tile.values());
+        let by = by.slice(s![span.columns.clone(), ..]);
+        add_thin(&mut sums.slice_mut(s![own, ..]), &tile.view(), &by);
+    })?;
+    let mut total = Array2::zeros((source.dim().0, weights.ncols()));
+    for (range, sums) in parts {
+        total.slice_mut(s![range, ..]).scaled_add(1.0, &sums.slice(s![.., ..weights.ncols()]));
+    }
+    Ok(total)
+}
+
+vectorized! {
+    /// What is not finite becomes NaN, so that the caller still sees it.
+    fn hold_within_one[_simd](values: &mut [f64]) {
+        for value in values {
+            *value = value.clamp(-1.0, 1.0) + 0.0 * *value;
+        }
+    }
+}
 
 /// The squared length of each row of X − HB', in the given `unit`.
 pub fn residual_squares(

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, NewMatrix, NewVector, Vector};
-use super::design::DesignArgs;
+use super::design::{DataArg, DesignArgs};
 use super::records::{LimitsArg, ModelArg, SampleArg, useful_threads};
 use super::run::run;
 use crate::prediction::folds::Folds;
@@ -27,6 +27,24 @@ fn design_product<'py>(
     let product = run(py, design.useful_threads(threads), |context| match transposed {
         true => design.transposed_times(&v, context),
         false => design.times(&v, context),
+    })?;
+    Ok(product.into_pyarray(py))
+}
+
+#[pyfunction]
+fn bounded_product<'py>(
+    py: Python<'py>,
+    x: DataArg<'py>,
+    mean: Vector<'py>,
+    remainder: Vector<'py>,
+    limits: Vector<'py>,
+    weights: Matrix<'py>,
+    threads: usize,
+) -> PyResult<NewMatrix<'py>> {
+    let (x, limits, weights) = (x.view(), limits.as_array(), weights.as_array());
+    let (mean, remainder) = (mean.as_array().to_vec(), remainder.as_array().to_vec());
+    let product = run(py, x.useful_threads(threads), |context| {
+        rows::bounded_product(x, &mean, &remainder, &limits, &weights, context)
     })?;
     Ok(product.into_pyarray(py))
 }
@@ -204,6 +222,7 @@ fn surface_values<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(design_product, module)?)?;
     module.add_function(wrap_pyfunction!(residual_squares, module)?)?;
+    module.add_function(wrap_pyfunction!(bounded_product, module)?)?;
     module.add_function(wrap_pyfunction!(fill_missing, module)?)?;
     module.add_function(wrap_pyfunction!(fit_ridge, module)?)?;
     module.add_function(wrap_pyfunction!(refit_indices, module)?)?;

@@ -58,7 +58,7 @@ def test_the_checks_of_names_that_scikit_learn_keeps_for_its_own(check):
 
 def test_the_defaults_are_those_of_fit():
     theirs = {name: p.default for name, p in inspect.signature(fi.fit).parameters.items()}
-    del theirs["X"], theirs["y"]
+    del theirs["X"], theirs["y"], theirs["groups"]
     theirs["covariate_columns"] = theirs.pop("covariates")
     assert fi.FactorIndexRegressor().get_params() == theirs
 
@@ -93,11 +93,13 @@ def test_unknown_covariates_are_refused(columns):
         fi.FactorIndexRegressor(covariate_columns=columns).fit(X, Y)
 
 
-def test_rows_are_matched_by_label_in_fit_and_score():
-    model, shuffled = fi.FactorIndexRegressor().fit(X, Y), Y.sample(frac=1, random_state=0)
-    assert_identical(fi.FactorIndexRegressor().fit(X, shuffled).result_, model.result_)
-    weights = pd.Series(AGE**2, X.index)
-    assert model.score(X, shuffled, weights[::-1]) == model.score(X, Y, weights) > 0.8
+def test_rows_are_matched_by_position_as_in_scikit_learn():
+    groups = np.arange(200) // 4
+    y, labelled = (pd.Series(values, X.index[::-1]) for values in (DATA.y, groups[::-1]))
+    model = fi.FactorIndexRegressor().fit(X, y, groups=labelled)
+    assert_identical(model.result_, fi.fit(X, Y, groups=groups[::-1]))
+    assert model.score(X, y) == model.score(X, Y) > 0.8
+    assert_identical(model.predict_density(X, y), model.predict_density(X, Y))
 
 
 def test_columns_are_never_taken_by_position():
@@ -111,7 +113,7 @@ def test_columns_are_never_taken_by_position():
 def test_masked_and_sparse_input_is_refused():
     model = fi.FactorIndexRegressor().fit(X, Y)
     with pytest.raises(ValueError, match="masked value"):
-        model.fit(np.ma.masked_greater(DATA.X, 3), DATA.y)
+        model.fit(DATA.X, np.ma.masked_greater(DATA.y, 3))
     with pytest.raises(NotFittedError):
         model.predict(DATA.X)
     with pytest.raises(TypeError, match="toarray"):

@@ -78,9 +78,9 @@ def test_rows_are_matched_by_label_or_refused():
 
 
 @libraries
-def test_gaps_and_text_are_named(convert):
+def test_infinity_and_text_are_named(convert):
     with pytest.raises(ValueError, match=r"row 4.*column 2 \('rs2'\)"):
-        fi.fit(convert(X.assign(rs2=X["rs2"].mask(X.index == "s4"))), DATA.y)
+        fi.fit(convert(X.assign(rs2=X["rs2"].mask(X.index == "s4", np.inf))), DATA.y)
     with pytest.raises(TypeError, match=r"column.*'id'"):
         fi.fit(convert(X.assign(id="a")), DATA.y)
 
@@ -98,7 +98,8 @@ def test_the_table_makes_a_frame(frame):
     assert " ".join(table.columns) == "variable effect effect_se lower upper pvalue qvalue"
     assert table["variable"][2] == "x2"
     close(table["effect"], PLAIN.effects[:, 0])
-    close(table["upper"] - table["lower"], 2 * stats.t.ppf(0.95, PLAIN.df) * table["effect_se"])
+    close(np.c_[table["lower"], table["upper"]], np.hstack(PLAIN.conf_int(0.9)))
+    close(table["effect_se"], PLAIN.effects_se[:, 0])
     close(table["qvalue"], stats.false_discovery_control(PLAIN.pvalues))
     fit = fi.fit(X, DATA.y, n_indices=2)
     close(frame(fit.table())["effect_se_2"], fit.effects_se[:, 1])

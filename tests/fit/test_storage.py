@@ -16,7 +16,7 @@ from models.write import answers
 
 import factorindex as fi
 from factorindex._fit.options import METHODS
-from factorindex._fit.storage.record import VERSION
+from factorindex._fit.storage.layout import VERSION
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -161,7 +161,7 @@ def test_other_files_are_refused(fit, path):
             r"\(2, 7\), not \(7, 2\)",
         ),
         (lambda tree: tree["training"]["values"].update(shape=[79]), r"\(79,\), not \(80,\)"),
-        (lambda tree: tree["link"]["curves"].update(segments=10**9), "coefficients has shape"),
+        (lambda tree: tree["density"]["curves"].update(segments=10**9), "coefficients has shape"),
         (lambda tree: tree["projection"]["x"]["mean"].update(shape=[6]), "mean has shape"),
     ],
 )

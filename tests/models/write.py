@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import factorindex as fi
-from factorindex._fit.storage.record import VERSION
+from factorindex._fit.storage.layout import VERSION
 
 
 def answers(fit, X, y, covariates):

@@ -82,9 +82,8 @@ def test_the_curve_and_bands_are_the_predictions(ax):
     fit = fi.fit(X, -DATA.y, n_indices=1)
     plot.link(fit, levels=[0.8], ax=ax)
     along, curve = ax.lines[0].get_data()
-    np.testing.assert_allclose(
-        np.interp(fit.indices[:, 0], along, curve), fit.predict(X), atol=0.02
-    )
+    rows = DATA.X.mean(axis=0) + along[:, None] * (fit.loadings @ fit.directions).T
+    np.testing.assert_allclose(curve, fit.predict(rows), atol=0.01)
     band, samples = ax.collections
     np.testing.assert_allclose(samples.get_offsets(), np.c_[fit.indices, -DATA.y], atol=1e-12)
     assert 0.7 < band.get_paths()[0].contains_points(samples.get_offsets()).mean() < 0.92

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorindex._base.labels import Names, RowLabels, column_names, library, row_labels, row_order
-from factorindex._base.types import Floats
+from factorindex._base.types import Floats, Integers
 
 MAX_LENGTH = 10**8
 MAX_VALUES = 10**11
@@ -34,21 +34,25 @@ class LabelledArray:
             text += f", column {column}" + (f" ({self.names[column]!r})" if self.names else "")
         return text
 
-    def blocks(self) -> Iterator[slice]:
-        """Cut the rows into pieces that are cheap to copy."""
-        n, p = self.values.shape
-        step = max(1, _BLOCK_VALUES // max(p, 1))
-        return (slice(start, start + step) for start in range(0, n, step))
+    @property
+    def block_height(self) -> int:
+        """So many rows are cheap to copy."""
+        return max(1, _BLOCK_VALUES // max(int(self.values.shape[1]), 1))
 
-    def require_finite(self) -> None:
+    def blocks(self) -> Iterator[slice]:
+        step = self.block_height
+        return (slice(start, start + step) for start in range(0, len(self.values), step))
+
+    def require_finite(self, allow_nan: bool = False) -> None:
         for block in self.blocks():
-            finite = np.isfinite(self.values[block])
-            if not finite.all():
-                row, column = map(int, np.argwhere(~finite)[0])
+            values = self.values[block]
+            if (wrong := np.isinf(values) if allow_nan else ~np.isfinite(values)).any():
+                row, column = map(int, np.argwhere(wrong)[0])
                 row += block.start
                 what = "NaN" if np.isnan(self.values[row, column]) else "infinity"
+                mend = "mark such values as missing with NaN" if allow_nan else _MEND_MISSING
                 raise ValueError(
-                    f"{self.name} contains {what} at {self.place(row, column)}; {_MEND_MISSING}"
+                    f"{self.name} contains {what} at {self.place(row, column)}; {mend}"
                 ) from None
 
     def aligned(self, n: int, rows: RowLabels | None) -> "LabelledArray":
@@ -66,8 +70,13 @@ class LabelledArray:
         )
 
 
-def as_table(data: Any, name: str, *, allow_vector: bool = False) -> LabelledArray:
-    """Check the type and shape of a matrix. NaN and infinity are left for the first pass."""
+def as_table(
+    data: Any, name: str, *, allow_vector: bool = False, allow_missing: bool = False
+) -> LabelledArray:
+    """Check the type and shape of a matrix. NaN and infinity are left for the first pass.
+
+    With `allow_missing`, masked values and None become NaN.
+    """
     if data is None:
         raise TypeError(f"{name} is None; pass an array or a data frame of numbers")
     values = _as_array(data, name)
@@ -88,11 +97,14 @@ def as_table(data: Any, name: str, *, allow_vector: bool = False) -> LabelledArr
         )
     table = LabelledArray(name, values, column_names(data), row_labels(data))
     if type(data) is not np.ndarray and (mask := _mask(data)) is not None:
-        place = table.place(*map(int, np.argwhere(mask.reshape(values.shape))[0]))
+        mask = mask.reshape(values.shape)
+        if allow_missing and values.dtype.kind in "biuf":
+            return LabelledArray(name, np.where(mask, np.nan, values), None, None)
+        place = table.place(*map(int, np.argwhere(mask)[0]))
         raise ValueError(f"{name} has a masked value at {place}; {_MEND_MISSING}")
     if values.dtype.kind in "biuf":
         return table
-    return LabelledArray(name, _from_objects(table), table.names, table.rows)
+    return LabelledArray(name, _from_objects(table, allow_missing), table.names, table.rows)
 
 
 def is_readable(values: NDArray[Any]) -> bool:
@@ -129,6 +141,25 @@ def check_response(y: Any, n: int, rows: RowLabels | None, name: str = "y") -> F
             f"{name} is constant (every value is {values[0]:g}); pass a response that varies"
         )
     return values
+
+
+def check_groups(groups: Any, n: int, rows: RowLabels | None) -> Integers | None:
+    """Return each of X's rows' group as 0, 1, ..., from labels of any kind."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
+    if labels.ndim == 0 or labels.size != len(labels):
+        raise ValueError(
+            f"groups must hold one label for each sample, but its shape is {labels.shape}; "
+            "pass one column"
+        )
+    table = LabelledArray("groups", labels.reshape(-1, 1), None, row_labels(groups))
+    codes: dict[object, int] = {}
+    labels = table.aligned(n, rows).values[:, 0].tolist()
+    numbered = np.array([codes.setdefault(label, len(codes)) for label in labels], dtype=np.int64)
+    if _mask(groups) is not None or any(_is_absent(type(x)) or x != x for x in codes):
+        raise ValueError("groups has a missing label; give each such row a label of its own")
+    return numbered
 
 
 def check_samples(n: int, least: int, covariates: int = 0) -> None:
@@ -185,7 +216,10 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
 
 
 def _from_frame(data: Any, name: str, source: str) -> NDArray[Any]:
-    types = [data.dtype] if len(data.shape) == 1 else list(data.dtypes)
+    if source == "pyarrow":
+        types = data.schema.types
+    else:
+        types = [data.dtype] if len(data.shape) == 1 else list(data.dtypes)
     kinds = {dtype: _kind(dtype, source) for dtype in set(types)}
     if "other" in kinds.values():
         column = next(j for j, dtype in enumerate(types) if kinds[dtype] == "other")
@@ -195,6 +229,14 @@ def _from_frame(data: Any, name: str, source: str) -> NDArray[Any]:
             f"{place} has type {types[column]}, not real numbers; drop it or code it as numbers "
             "(a 0/1 column for each category)"
         )
+    if source == "pyarrow":
+        columns = [
+            column.cast("float64", safe=False)
+            if column.null_count or _is_decimal(column.type)
+            else column
+            for column in data.columns
+        ]
+        return np.array(list(map(np.asarray, columns))).reshape(data.shape[::-1]).T
     plain = len(kinds) == 1 and isinstance(types[0], np.dtype)
     if source == "pandas" and not plain and "object" not in kinds.values():
         # Left to itself, pandas would box each value of a nullable or mixed frame.
@@ -203,9 +245,16 @@ def _from_frame(data: Any, name: str, source: str) -> NDArray[Any]:
 
 
 def _kind(dtype: Any, source: str) -> str:
+    if source == "pyarrow":
+        is_number = str(dtype).startswith(("int", "uint", "halffloat", "float", "double", "bool"))
+        return "number" if is_number or _is_decimal(dtype) else "other"
     if source == "polars":
         return "number" if dtype.is_numeric() or str(dtype) == "Boolean" else "other"
     return "number" if dtype.kind in "biuf" else "object" if str(dtype) == "object" else "other"
+
+
+def _is_decimal(dtype: Any) -> bool:
+    return str(dtype).startswith("decimal")
 
 
 def _mask(data: Any) -> NDArray[np.bool_] | None:
@@ -217,7 +266,7 @@ def _mask(data: Any) -> NDArray[np.bool_] | None:
     return None
 
 
-def _from_objects(table: LabelledArray) -> Floats:
+def _from_objects(table: LabelledArray, allow_missing: bool) -> Floats:
     name, values = table.name, table.values
     if values.dtype.kind == "c":
         raise ValueError(f"{name} is complex; pass its real and imaginary parts as real columns")
@@ -226,16 +275,23 @@ def _from_objects(table: LabelledArray) -> Floats:
         raise TypeError(f"{name} holds {what}, not numbers; convert it to numbers")
     # `astype` alone would parse text.
     wrong = {kind for kind in set(map(type, values.flat)) if not _is_real(kind)}
+    if allow_missing and (absent := set(filter(_is_absent, wrong))):
+        wrong -= absent
+        values = np.where(np.vectorize(lambda x: type(x) in absent)(values), np.nan, values)
     if wrong:
         (row, column), value = next(x for x in np.ndenumerate(values) if type(x[1]) in wrong)
         place = table.place(row, column)
-        if value is None or type(value).__name__ == "NAType":
+        if _is_absent(type(value)):
             raise ValueError(f"{name} has a missing value at {place}; {_MEND_MISSING}")
         raise TypeError(f"{name} holds {value!r} at {place}; convert it to a real number")
     try:
         return values.astype(np.float64)
     except OverflowError as error:
         raise ValueError(f"{name} holds a number above 1e308; use larger units") from error
+
+
+def _is_absent(kind: type) -> bool:
+    return kind.__name__ in ("NoneType", "NAType")
 
 
 def _is_real(kind: type) -> bool:

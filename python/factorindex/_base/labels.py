@@ -1,4 +1,4 @@
-"""Names of columns and labels of rows, read from pandas and Polars without importing either."""
+"""Names of columns and labels of rows, read from data frames without importing their library."""
 
 from collections import Counter
 from typing import Any, TypeAlias
@@ -14,16 +14,21 @@ RowLabels: TypeAlias = Any
 
 
 def library(data: object) -> str | None:
-    """Return "pandas" or "polars" for their frames and series, and for subclasses of those."""
-    if type(data) is np.ndarray or not hasattr(data, "to_numpy"):
+    """Return "pandas" or "polars" for their frames and series, and "pyarrow" for its tables."""
+    if type(data) is np.ndarray:
         return None
     packages = {base.__module__.partition(".")[0] for base in type(data).__mro__}
-    return next((name for name in ("pandas", "polars") if name in packages), None)
+    if "pyarrow" in packages and hasattr(data, "schema"):
+        return "pyarrow"
+    found = (name for name in ("pandas", "polars") if name in packages)
+    return next(found, None) if hasattr(data, "to_numpy") else None
 
 
 def column_names(data: Any) -> Names | None:
-    if library(data) is None:
+    if (source := library(data)) is None:
         return None
+    if source == "pyarrow":
+        return tuple(data.schema.names)
     if len(data.shape) == 1:
         return None if data.name in (None, "") else (str(data.name),)
     columns = data.columns

@@ -1,13 +1,19 @@
 """`fit`: from X and y to a result, one stage after another."""
 
 import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from factorindex._base.checks import check_groups
 from factorindex._base.records import Plan as Plan
 from factorindex._base.threads import thread_count
-from factorindex._base.types import Floats
-from factorindex._factors.analysis import FactorAnalysis, FactorCount, analyse
-from factorindex._factors.design import Design, make_design
+from factorindex._base.types import Floats, Integers
+from factorindex._factors.analysis import FactorAnalysis, FactorCount
+from factorindex._factors.design import Design, Scale, make_design
+from factorindex._factors.factor_model import factor_model
+from factorindex._factors.outliers import bounded_factors
 from factorindex._fit.bandwidths import Bandwidth
 from factorindex._fit.estimate import estimate
 from factorindex._fit.options import (
@@ -18,7 +24,7 @@ from factorindex._fit.options import (
     Supervision,
     check_options,
 )
-from factorindex._fit.prediction.link import make_link
+from factorindex._fit.prediction.evidence import gather
 from factorindex._fit.result import Fit
 
 
@@ -34,7 +40,8 @@ def fit(
     n_indices: IndexCount = "auto",
     method: Method = "likelihood",
     covariates: Any = None,
-    scale: bool = False,
+    groups: Any = None,
+    scale: Scale = "auto",
     bandwidth: Bandwidth = "cv",
     supervision: Supervision = "auto",
     n_slices: int = 10,
@@ -45,7 +52,8 @@ def fit(
     Parameters
     ----------
     X : (n, p) array or data frame
-        One row for each sample. float64, float32 and int8 arrays are never copied.
+        One row for each sample. float64, float32 and int8 arrays are not copied, unless they hold
+        missing values (NaN), which are filled through the factors.
     y : (n,) array or series
         Continuous, binary, counts or heavily tied.
     n_factors : int, float, "auto", "ic2" or "ratio"
@@ -56,9 +64,14 @@ def fit(
         "likelihood", the leave-one-out kernel likelihood; "paper", the equations of Liu et al.
         (2023); or a comparator: "sir", "save", "phd", "dr" or "sfadr".
     covariates : (n,) or (n, c) array or data frame, optional
-        Projected out of X and y. Predictions then need those of the new rows.
-    scale : bool
-        Whether to give each column of X unit variance before the factors are found.
+        Numbers, text or categories, which are projected out of X and y. Predictions then need
+        those of the new rows.
+    groups : (n,) array or series, optional
+        A label for each row, shared by rows that depend on each other, such as one person's visits.
+        Tests, errors and held-out scores then go by group.
+    scale : bool or "auto"
+        Whether to give each column of X unit variance before the factors are found. "auto" does
+        if the columns' sizes show that they are in different units.
     bandwidth : "cv", "rule", float or sequence of floats
         Cross-validated; the paper's rates; or given in standard deviations, as one number, as
         (indices, response), or as one for each index and then the response's. "paper" and "sfadr"
@@ -81,10 +94,10 @@ def fit(
     """
     options = check_options(method, n_indices, bandwidth, supervision, n_slices)
     threads = thread_count(n_threads)
-    design = make_design(X, covariates, scale, threads, MIN_SAMPLES)
+    design = make_design(X, covariates, scale, threads, MIN_SAMPLES, fill=True)
     options.check_size(len(design.x))
-    values = design.response(y)
-    result = fit_response(design, analyse(design, n_factors, threads), values, options, threads)
+    values, codes = design.response(y), check_groups(groups, len(design.x), design.rows)
+    result = fit_response(shared_part(design, n_factors, codes, threads), values, options, threads)
     warn_unless_converged(result, "The fit")
     return result
 
@@ -96,19 +109,49 @@ def warn_unless_converged(result: Fit, subject: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """All of a fit that does not depend on y."""
+
+    design: Design
+    analysis: FactorAnalysis
+    outliers: tuple[int, ...]
+    groups: Integers | None
+
+
+def shared_part(
+    design: Design, n_factors: FactorCount, groups: Integers | None, threads: int
+) -> Shared:
+    return Shared(*bounded_factors(design, n_factors, threads), groups)
+
+
 def fit_response(
-    design: Design,
-    analysis: FactorAnalysis,
-    y: Floats,
-    options: FitOptions,
-    threads: int,
-    name: str = "y",
+    shared: Shared, y: Floats, options: FitOptions, threads: int, name: str = "y"
 ) -> Fit:
     """All of a fit that follows the factor step. `y` comes from `Design.response`."""
-    found = estimate(design, analysis, y, options, threads, name=name)
-    solved, pvalue = found.solution, found.model.association_pvalue
-    curves = solved.model.curves
-    link = make_link(
-        solved.indices, solved.signs, found.response, found.draft, curves, pvalue, threads
+    design, analysis = shared.design, shared.analysis
+    found = estimate(
+        design,
+        analysis,
+        y,
+        options,
+        threads,
+        groups=shared.groups,
+        outliers=shared.outliers,
+        name=name,
     )
-    return Fit(**vars(found.model), _link=link)
+    # Rows that depend on each other support fewer factors.
+    kept = np.s_[:, : found.model.n_factors]
+    model = factor_model(design, analysis.loadings[kept])
+    evidence = gather(design, model, analysis.factors[kept], y, found, threads)
+    effects, inclusion = np.zeros((2, len(design.mean)))
+    if remainder := evidence.remainder:
+        effects, inclusion = evidence.unit * remainder.effects, remainder.inclusion
+    projection = replace(found.model._projection, factors=model, basis=design.covariates)
+    return Fit(
+        **vars(replace(found.model, _projection=projection)),
+        remainder_pvalue=evidence.remainder_pvalue,
+        direct_effects=effects,
+        inclusion=inclusion,
+        _source=evidence,
+    )

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from factorindex._base.checks import as_table
+from factorindex._base.checks import as_table, check_groups
 from factorindex._base.labels import library
 from factorindex._base.threads import thread_count
-from factorindex._factors.analysis import FactorCount, analyse
-from factorindex._factors.design import make_design
-from factorindex._fit.api import fit_response, warn_unless_converged
+from factorindex._factors.analysis import FactorCount
+from factorindex._factors.design import Scale, make_design
+from factorindex._fit.api import fit_response, shared_part, warn_unless_converged
 from factorindex._fit.bandwidths import Bandwidth
 from factorindex._fit.options import MIN_SAMPLES, IndexCount, Method, Supervision, check_options
 from factorindex._fit.result import Fit
@@ -26,7 +26,8 @@ def fit_many(
     n_indices: IndexCount = "auto",
     method: Method = "likelihood",
     covariates: Any = None,
-    scale: bool = False,
+    groups: Any = None,
+    scale: Scale = "auto",
     bandwidth: Bandwidth = "cv",
     supervision: Supervision = "auto",
     n_slices: int = 10,
@@ -58,7 +59,7 @@ def fit_many(
     """
     options = check_options(method, n_indices, bandwidth, supervision, n_slices)
     threads = thread_count(n_threads)
-    design = make_design(X, covariates, scale, threads, MIN_SAMPLES)
+    design = make_design(X, covariates, scale, threads, MIN_SAMPLES, fill=True)
     n = len(design.x)
     options.check_size(n)
     table = as_table(Y, "Y")
@@ -70,8 +71,8 @@ def fit_many(
     responses = [design.response(y, name) for y, name in zip(columns, names, strict=True)]
     for y, name in zip(responses, names, strict=True):
         design.remove_covariates(y, name)
-    analysis = analyse(design, n_factors, threads)
-    options.check_factors(n - design.basis.shape[1], analysis.n_factors)
+    shared = shared_part(design, n_factors, check_groups(groups, n, design.rows), threads)
+    options.check_factors(n - design.basis.shape[1], shared.analysis.n_factors)
 
     workers = min(threads, len(labels)) if n <= _MAX_SAMPLES_SIDE_BY_SIDE else 1
     # Threads that ask for the same count share one pool in the core.
@@ -79,7 +80,7 @@ def fit_many(
 
     def one(k: int) -> Fit:
         try:
-            return fit_response(design, analysis, responses[k], options, each, names[k])
+            return fit_response(shared, responses[k], options, each, names[k])
         except (ValueError, ArithmeticError) as error:
             raise type(error)(f"{names[k]}: {error}") from error
 
@@ -93,11 +94,15 @@ def fit_many(
 def _labels(Y: Any, count: int) -> list[Hashable]:
     if count == 0:
         raise ValueError("Y has no columns; pass one column for each response")
-    labels: list[Hashable] = list(Y.columns if library(Y) else range(count))
+    labels: list[Hashable] = list(_columns(Y) if library(Y) else range(count))
     label, times = Counter(labels).most_common(1)[0]
     if times > 1:
         raise ValueError(f"Y has {times} columns named {label!r}; give each a name of its own")
     return labels
+
+
+def _columns(Y: Any) -> Any:
+    return Y.schema.names if library(Y) == "pyarrow" else Y.columns
 
 
 def _map(task: Callable[[int], Fit], count: int, workers: int) -> list[Fit]:

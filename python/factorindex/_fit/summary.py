@@ -2,12 +2,19 @@
 
 import html
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from factorindex._base.checks import check_count
+from factorindex._base.types import Floats
 from factorindex._fit.index_model import IndexModel
+from factorindex._fit.inference_facts import inference_facts
+from factorindex._fit.prediction.predictor import Predictor
+from factorindex._fit.prediction.version1 import Version1Link
 from factorindex._fit.table import strongest_first, variable_names
+
+Facts: TypeAlias = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +40,7 @@ class Summary:
         first, *rest = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in table]
         lines.insert(1, "-" * len(lines[0]))
-        facts = [f"{name + ':':<16}{value}" for name, value in self.facts]
+        facts = [f"{name and name + ':':<16}{value}" for name, value in self.facts]
         return "\n\n".join(["\n".join(facts), *self.notes, "\n".join(lines)])
 
     def _repr_html_(self) -> str:
@@ -48,7 +55,25 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{inside}</div>'
 
 
-def summarize(fit: IndexModel, top: int) -> Summary:
+def prediction_facts(
+    remainder_pvalue: float, inclusion: Floats, predictor: Predictor | Version1Link
+) -> Facts:
+    if isinstance(predictor, Version1Link):
+        return (("Prediction", "by the index model alone, as saved in version 1"),)
+    direct = int((inclusion > 0.9).sum())
+    found = f"; {direct} direct effect{'s' * (direct != 1)} with inclusion over 0.9"
+    parts = (
+        ("", f"{score.name}: {score.cv_r2:.3f} alone, with {score.weight:.0%} of the weight")
+        for score in predictor.scores
+    )
+    return (
+        ("Remainder", f"p = {remainder_pvalue:.2g}{found * bool(inclusion.any())}"),
+        ("Held-out R²", f"{predictor.cv_r2:.3f}"),
+        *parts,
+    )
+
+
+def summarize(fit: IndexModel, prediction: Facts, top: int) -> Summary:
     top = check_count(top, "top", 0)
     d, (lower, upper) = fit.n_indices, fit.conf_int()
     suffixes = [""] if d == 1 else [f" {a + 1}" for a in range(d)]
@@ -61,10 +86,10 @@ def summarize(fit: IndexModel, top: int) -> Summary:
         values = np.array([fit.effects[j], fit.effects_se[j], lower[j], upper[j]])[: len(columns)]
         shown = name if name.isprintable() else repr(name)
         rows.append((shown, *(f"{x:.3g}" for x in values.T.ravel()), f"{fit.pvalues[j]:.2g}"))
-    return Summary(_facts(fit), _notes(fit), header, tuple(rows))
+    return Summary((*_facts(fit), *prediction), _notes(fit), header, tuple(rows))
 
 
-def _facts(fit: IndexModel) -> tuple[tuple[str, str], ...]:
+def _facts(fit: IndexModel) -> Facts:
     choices, q = fit.choices, fit.n_factors
     share = choices.spectrum[:q].sum() / choices.total_variance
     covariates = f", {choices.n_covariates} covariates" if choices.n_covariates else ""
@@ -78,8 +103,9 @@ def _facts(fit: IndexModel) -> tuple[tuple[str, str], ...]:
         ("Data", f"{fit.n_samples} samples, {len(fit.effects)} variables{covariates}"),
         ("Factors", f"{q} ({choices.factor_rule}), with {share:.1%} of the variance"),
         ("Indices", f"{fit.n_indices}{how}"),
-        ("Log likelihood", f"{fit.log_likelihood:+.1f} over no dependence ({choices.density})"),
+        ("Log likelihood", f"{fit.log_likelihood:+.1f} over no dependence"),
         ("Association", f"p = {fit.association_pvalue:.2g}"),
+        *inference_facts(fit),
         ("Significant", found),
     )
 

@@ -1,4 +1,6 @@
-from typing import TypedDict
+from typing import Any, TypedDict
+
+from numpy.typing import NDArray
 
 from factorindex._base.records import DesignFields, Limits, Model, Sample
 from factorindex._base.types import Flags, Floats
@@ -16,6 +18,9 @@ class _Refit(TypedDict):
     means: Floats | None
 
 def design_product(design: DesignFields, v: Floats, transposed: bool, threads: int) -> Floats: ...
+def bounded_product(
+    x: NDArray[Any], mean: Floats, remainder: Floats, limits: Floats, weights: Floats, threads: int
+) -> Floats: ...
 def residual_squares(
     design: DesignFields, factors: Floats, loadings: Floats, unit: float, threads: int
 ) -> Floats: ...

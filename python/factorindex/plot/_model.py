@@ -58,8 +58,8 @@ def link(
     Parameters
     ----------
     index : int
-        Counted from 1. The curve and bands hold any other index at its mean, so the samples
-        scatter more widely than the bands.
+        Counted from 1. The curve and bands hold any other index, and the remainder, at its mean.
+        With either, the samples scatter more widely than the bands.
     levels : sequence of float
         The share of new responses that each band should hold. A binary response gets no bands.
     """
@@ -72,12 +72,14 @@ def link(
     ax, bands = axes(ax), list[tuple[Any, str]]()
     if shares and not ((y == y.min()) | (y == y.max())).all():
         ends = np.array([[(1 - share) / 2, (1 + share) / 2] for share in shares])
-        quantiles = fit._link.quantiles(grid, ends.ravel(), threads).T.reshape(len(shares), 2, -1)
+        quantiles = fit._predictor.quantiles(grid, ends.ravel(), threads).T.reshape(
+            len(shares), 2, -1
+        )
         for k, (share, (low, high)) in enumerate(zip(shares, quantiles, strict=True)):
             band = ax.fill_between(along, low, high, color=STRONG, alpha=0.26 / (1 + k), lw=0)
             bands.append((band, f"{100 * share:g}% band"))
     dots(ax, x, y, len(x), color="0.25", alpha=0.6)
-    (curve,) = ax.plot(along, fit._link.mean(grid, threads), color=ACCENT, lw=2)
+    (curve,) = ax.plot(along, fit._predictor.predict(grid, threads), color=ACCENT, lw=2)
     several = fit.n_indices > 1
     ax.set(xlabel=f"Index {index}" if several else "Index", ylabel=_response_name(fit))
     legend(ax, [(curve, "Mean (other indices at 0)" if several else "Mean"), *bands])
@@ -100,7 +102,9 @@ def surface(
     steps = [edge[1] - edge[0] for edge in edges]
     far = np.asarray(ndimage.distance_transform_edt(counts == 0, steps)) > _SURFACE_REACH
     across, up = np.meshgrid(*((edge[1:] + edge[:-1]) / 2 for edge in edges), indexing="ij")
-    mean = fit._link.mean(_grid(fit, {a: across.ravel(), b: up.ravel()}), thread_count(None))
+    mean = fit._predictor.predict(
+        _grid(fit, {a: across.ravel(), b: up.ravel()}), thread_count(None)
+    )
     # A few extreme responses must not take up the whole scale of colours.
     low, high = np.quantile(y, [0.01, 0.99])
     low, high = (low, high) if low < high else (y.min(), y.max())
@@ -119,9 +123,10 @@ def _padded(values: Floats) -> tuple[float, float]:
     return values.min() - _SURFACE_REACH, values.max() + _SURFACE_REACH
 
 
-def _grid(fit: Fit, columns: dict[int, Floats]) -> Floats:
+def _grid(fit: Fit, columns: dict[int, Floats]) -> Any:
     zeros = np.zeros_like(next(iter(columns.values())))
-    return np.column_stack([columns.get(a, zeros) for a in range(fit.n_indices)])
+    indices = np.column_stack([columns.get(a, zeros) for a in range(fit.n_indices)])
+    return fit._predictor.along(fit._projection, indices)
 
 
 def _response_name(fit: Fit) -> str:

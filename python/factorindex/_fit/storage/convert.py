@@ -1,43 +1,84 @@
 """Between a fit's objects and its record."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from factorindex._base.records import Curves, Model
+from factorindex._factors.categories import Categories
+from factorindex._factors.factor_model import FactorModel
 from factorindex._factors.projection import LinearMap, Projection
 from factorindex._fit.bandwidths import BandwidthSearch
 from factorindex._fit.index_model import Choices, IndexModel, Training
-from factorindex._fit.prediction.link import Link
+from factorindex._fit.prediction.discrete import Discrete
+from factorindex._fit.prediction.errors import Errors
+from factorindex._fit.prediction.mean import CurvePart, Mean
+from factorindex._fit.prediction.novelty import Novelty
+from factorindex._fit.prediction.predictor import Continuous, Predictor, Score
+from factorindex._fit.prediction.surface import Surface
+from factorindex._fit.prediction.version1 import Version1Link
 from factorindex._fit.search import Candidate
-from factorindex._fit.storage.record import LAYOUT, Many, OrNone, Record, checked
+from factorindex._fit.storage.layout import LAYOUT, Array, Many, OrNone, Record
+from factorindex._fit.storage.record import checked
+
+# What each named group of fields becomes.
+_CLASSES: dict[str, type] = {
+    "choices": Choices,
+    "candidates": Candidate,
+    "bandwidth_search": BandwidthSearch,
+    "training": Training,
+    "projection": Projection,
+    **dict.fromkeys(("x", "covariates", "basis"), LinearMap),
+    "categories": Categories,
+    "factors": FactorModel,
+    "density": Model,
+    "curves": Curves,
+    "predictor": Predictor,
+    "mean": Mean,
+    "curve": CurvePart,
+    **dict.fromkeys(("index", "outer", "link", "kernel", "spread"), Surface),
+    "continuous": Continuous,
+    "errors": Errors,
+    "discrete": Discrete,
+    "novelty": Novelty,
+    "scores": Score,
+    "estimates": dict,
+    "version_1": dict,
+}
 
 
-def to_record(model: IndexModel, link: Link) -> Record:
+def to_record(model: IndexModel, predictor: Predictor | Version1Link) -> Record:
+    is_old = isinstance(predictor, Version1Link)
     owners = {
         "estimates": model,
         "choices": model.choices,
         "training": model._training,
         "projection": model._projection,
         "density": model._model,
-        "link": link,
+        "predictor": None if is_old else predictor,
+        "version_1": predictor if is_old else None,
     }
     return checked({name: _take(owner, LAYOUT[name]) for name, owner in owners.items()})
 
 
 def from_record(record: Record) -> dict[str, Any]:
     """The fields of `Fit`."""
-    choices, density, link = record["choices"], record["density"], record["link"]
-    choices = choices | {
-        "candidates": tuple(Candidate(**each) for each in choices["candidates"]),
-        "bandwidth_search": _make(BandwidthSearch, choices["bandwidth_search"]),
-    }
-    maps = {name: _make(LinearMap, each) for name, each in record["projection"].items()}
+    made = {name: _make(name, value) for name, value in record.items()}
+    training, link = made["training"], made["version_1"]
+    if training.groups is not None:
+        training = replace(training, groups=training.groups.astype(np.int64))
+    if link:
+        shared = ("indices", "signs", "centre", "unit", "values")
+        link = Version1Link(**link, **{name: getattr(training, name) for name in shared})
     return {
-        **record["estimates"],
-        "choices": Choices(**choices),
-        "_training": Training(**record["training"]),
-        "_projection": Projection(**maps),
-        "_model": Model(**density | {"curves": _make(Curves, density["curves"])}),
-        "_link": Link(**record["training"] | link | {"curves": _make(Curves, link["curves"])}),
+        **made["estimates"],
+        "choices": made["choices"],
+        "_training": training,
+        "_projection": made["projection"],
+        "_model": made["density"],
+        "_version_1_intervals": link is not None,
+        "_source": link or made["predictor"],
     }
 
 
@@ -49,8 +90,12 @@ def _take(value: Any, kind: Any) -> Any:
         return [_take(each, kind.kind) for each in value]
     if isinstance(kind, dict):
         return {name: _take(getattr(value, name), each) for name, each in kind.items()}
+    return np.asarray(value, np.float64) if isinstance(kind, Array) else value
+
+
+def _make(name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return _CLASSES[name](**{field: _make(field, each) for field, each in value.items()})
+    if isinstance(value, tuple) and value and isinstance(value[0], dict):
+        return tuple(_make(name, each) for each in value)
     return value
-
-
-def _make(kind: type, fields: Record | None) -> Any:
-    return None if fields is None else kind(**fields)

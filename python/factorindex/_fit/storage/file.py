@@ -15,7 +15,8 @@ import numpy as np
 
 from factorindex._base.files import whole_files
 from factorindex._base.types import Floats
-from factorindex._fit.storage.record import VERSION, Damaged, Record, check_version
+from factorindex._fit.storage.layout import VERSION, Record
+from factorindex._fit.storage.record import Damaged, check_version
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

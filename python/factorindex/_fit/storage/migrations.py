@@ -1,22 +1,33 @@
 """Bring the record of any released version, from a file or a pickle, up to the current one."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from factorindex._fit.storage.record import VERSION, Damaged, Record, check_version, checked
+import numpy as np
+
+from factorindex._fit.storage.layout import VERSION, Record
+from factorindex._fit.storage.record import Damaged, check_version, checked
 
 
 def _from_1(old: Record) -> Record:
-    estimates, link = dict(old), dict(old["_link"])
-    del estimates["_link"]
+    estimates = dict(old)
+    link, choices = dict(estimates.pop("_link")), estimates.pop("choices")
+    projection, density = estimates.pop("_projection"), estimates.pop("_model")
     training = {name: link.pop(name) for name in ("indices", "signs", "centre", "unit", "values")}
+    link["shrinkage"] = link.pop("trust")
+    # Version 1 did not look for a remainder.
+    unknown = np.full(len(estimates["pvalues"]), math.nan)
+    remainder = {"remainder_pvalue": math.nan, "direct_effects": unknown, "inclusion": unknown}
     return {
-        "choices": estimates.pop("choices"),
-        "projection": estimates.pop("_projection"),
-        "density": estimates.pop("_model"),
-        "estimates": estimates,
-        "training": training,
-        "link": link,
+        "estimates": estimates | remainder,
+        "choices": choices
+        | {"dependence": (), "n_groups": None, "outliers": (), "shrinkage": None},
+        "training": training | {"groups": None, "precisions": None},
+        "projection": projection | {"categories": None, "factors": None, "basis": None},
+        "density": density,
+        "predictor": None,
+        "version_1": link,
     }
 
 

@@ -1,125 +1,15 @@
-"""The record of a fit: named plain values, which files and pickles both hold.
-
-`LAYOUT` is the format. It names no class, so the classes can change while it stays. Any change to
-it, once released, needs a new `VERSION` and a step in `migrations`.
-"""
+"""Check that a record has the layout, and that its parts belong together."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Record: TypeAlias = dict[str, Any]
-# A number; a letter, which stands for one number throughout a record; or None for any.
-Size: TypeAlias = int | str | None
-
-VERSION = 2
+from factorindex._fit.storage.layout import LAYOUT, VERSION, Array, Many, OrNone, Record, Size
 
 
 class Damaged(ValueError):
     """The contents are not those of a record."""
-
-
-class Array:
-    """float64 numbers."""
-
-    def __init__(self, *shape: Size) -> None:
-        self.shape = shape
-
-
-@dataclass(frozen=True)
-class Many:
-    """A tuple."""
-
-    kind: Any
-    length: Size = None
-
-
-@dataclass(frozen=True)
-class OrNone:
-    kind: Any
-
-
-def _linear_map(inputs: str, outputs: str) -> Record:
-    return {
-        "names": OrNone(Many(str, inputs)),
-        "mean": Array(inputs),
-        "remainder": Array(inputs),
-        "weights": Array(inputs, outputs),
-    }
-
-
-_CURVES = {
-    "ends": Array("d", 2),
-    "segments": int,
-    "coefficients": Array(2, None),
-    "penalties": Array(None, None),
-}
-_CANDIDATE = {
-    "n_indices": int,
-    "density": str,
-    "log_likelihood": float,
-    "criterion": float,
-    "leftover_pvalue": OrNone(float),
-}
-LAYOUT: Record = {
-    "estimates": {
-        "method": str,
-        "factors": Array("n", "q"),
-        "effects": Array("p", "d"),
-        "loadings": Array("p", "q"),
-        "directions": Array("q", "d"),
-        "directions_cov": Array("dq", "dq"),
-        "effects_se": Array("p", "d"),
-        "pvalues": Array("p"),
-        "df": float,
-        "association_pvalue": float,
-        "log_likelihood": float,
-        "converged": bool,
-        "n_iterations": int,
-        "feature_names": OrNone(Many(str, "p")),
-    },
-    "choices": {
-        "factor_rule": str,
-        "spectrum": Array(None),
-        "total_variance": float,
-        "factor_criterion": Array(None),
-        "candidates": Many(_CANDIDATE),
-        "density": str,
-        "bandwidths": Many(float),
-        "bandwidth_search": OrNone(
-            {"best": Many(float), "value": float, "tried": Array(None, None)}
-        ),
-        "supervision": float,
-        "scale": bool,
-        "n_covariates": int,
-    },
-    "training": {
-        "indices": Array("d", "n"),
-        "signs": Array("d"),
-        "centre": float,
-        "unit": float,
-        "values": Array("n"),
-    },
-    "projection": {"x": _linear_map("p", "d"), "covariates": OrNone(_linear_map("c", "d+1"))},
-    "density": {
-        "kind": str,
-        "bandwidths": Many(float),
-        "slices": int,
-        "curves": OrNone(_CURVES),
-        "residuals": OrNone(Array(2, "n")),
-    },
-    "link": {
-        "is_discrete": bool,
-        "mean_bandwidths": Array("d"),
-        "trust": float,
-        "correction": float,
-        "curves": OrNone(_CURVES),
-        "smoothing": Many(float),
-        "inflation": float,
-    },
-}
 
 
 def check_version(version: int, source: str) -> None:
@@ -139,14 +29,53 @@ def checked(record: Any) -> Record:
     _require(out["estimates"]["directions_cov"].shape, (d * q, d * q), "estimates.directions_cov")
     if covariates := out["projection"]["covariates"]:
         _require(covariates["weights"].shape[1:], (d + 1,), "projection.covariates.weights")
-    if smoothing := out["link"]["smoothing"]:
-        _require((len(smoothing),), (d + 1,), "link.smoothing")
-    for owner in ("link", "density"):
-        if curves := out[owner]["curves"]:
-            # The products of d modes whose orders add up to less than the number of splines.
-            modes = math.comb(max(curves["segments"], 1) + 2 + d, d)
-            _require(curves["coefficients"].shape, (2, modes), f"{owner}.curves.coefficients")
+    _check_curves(out["density"]["curves"], "density")
+    predictor, link = out["predictor"], out["version_1"]
+    if predictor and out["projection"]["factors"] and not link:
+        _check_predictor(predictor)
+    elif link and not predictor:
+        _check_curves(link["curves"], "version_1")
+        if link["smoothing"]:
+            _require((len(link["smoothing"]),), (d + 1,), "version_1.smoothing")
+    else:
+        raise Damaged("it does not have one way to predict")
     return out
+
+
+def _check_curves(curves: Record | None, owner: str) -> None:
+    if curves:
+        # The products of d modes whose orders add up to less than the number of splines.
+        d = len(curves["ends"])
+        modes = math.comb(max(curves["segments"], 1) + 2 + d, d)
+        _require(curves["coefficients"].shape, (2, modes), f"{owner}.curves.coefficients")
+
+
+def _check_predictor(predictor: Record) -> None:
+    mean, continuous = predictor["mean"], predictor["continuous"]
+    c, d = mean["restored"].shape
+    # X gives the indices, the best line and perhaps the direct effects, which are one more term.
+    terms = c + (predictor["weights"].shape[1] > d + 1)
+    _require(predictor["weights"].shape[1:], (d + 1 + terms - c,), "predictor.weights")
+    _require(predictor["line"].shape, (1 + c,), "predictor.line")
+    if curve := mean["curve"]:
+        _check_curves(curve["curves"], "predictor.mean.curve")
+        _require(curve["line"].shape, (2 + terms,), "predictor.mean.curve.line")
+    surfaces = mean | {"spread": continuous and continuous["spread"]}
+    for name, count in {
+        "index": terms,
+        "kernel": terms,
+        "outer": 0,
+        "link": 0,
+        "spread": c + bool(curve),
+    }.items():
+        if surface := surfaces[name]:
+            size = 1 + count + sum(surface["knots"].shape)
+            _require(surface["coefficients"].shape, (size,), f"the {name}'s coefficients")
+    parts = {name for name in ("curve", "index", "outer", "link", "kernel") if mean[name]}
+    if set(mean["names"]) - {"constant", "linear"} != parts or (not continuous) == (
+        not predictor["discrete"]
+    ):
+        raise Damaged("its predictor lacks a part")
 
 
 def _checked(value: Any, kind: Any, sizes: dict[str, int], place: str) -> Any:

@@ -1,4 +1,4 @@
-"""The distribution of a value given the indices: the training values, weighted by a kernel.
+"""Version 1's distribution of a value given the indices: kernel-weighted training values.
 
 One more observation, spread over all the samples, keeps it defined where there are no neighbours.
 """
@@ -10,13 +10,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from factorindex import _core
-from factorindex._base.types import Floats, Integers
-from factorindex._stats.ranks import rank
+from factorindex._base.types import Floats
+from factorindex._fit.prediction.histogram import Histogram
 
-# Quantiles are found to a bin exactly, and within it by the unweighted values.
-_BINS = 128
 _BINS_AT_ONCE = 16
-_ROWS_AT_ONCE = 1 << 17
 # The power with which the density falls beyond the training values.
 _TAIL = 4.0
 
@@ -24,36 +21,23 @@ _TAIL = 4.0
 class Distribution:
     def __init__(self, indices: Floats, values: Floats, bandwidths: tuple[float, ...]) -> None:
         """`bandwidths` ends with that of the values' normal scores; if empty, all weigh alike."""
-        self._ranking = rank(values)
-        self._sorted = values[self._ranking.order]
+        self._histogram = Histogram(values)
+        self._ranking, self._sorted = self._histogram.ranking, self._histogram.sorted
         self._scales = np.array(bandwidths[:-1]).reshape(-1, 1)
         self._sources = indices[: len(self._scales), self._ranking.order] / self._scales
         # Scores are close to normal, so their own density can take a wide kernel.
         self._bandwidth = bandwidths[-1] if bandwidths else 1.5 * len(values) ** -0.2
 
     def quantiles(self, indices: Floats, levels: Floats, threads: int) -> Floats:
-        n = len(self._sorted)
-        ends = self._bins()
-        starts, out = np.r_[0, ends[:-1]], np.empty((indices.shape[1], len(levels)))
-        for first in range(0, len(out), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            masses = self._masses(indices[:, rows], ends, threads)
-            below, at = masses.cumsum(axis=0), np.arange(masses.shape[1])
-            for k, level in enumerate(levels):
-                bins = np.minimum((below < level).sum(axis=0), len(ends) - 1)
-                share = 1 - (below[bins, at] - level) / masses[bins, at]
-                places = starts[bins] + share * (ends - starts)[bins]
-                if self._ranking.is_discrete:
-                    out[rows, k] = self._sorted[
-                        places.astype(int).clip(starts[bins], ends[bins] - 1)
-                    ]
-                else:
-                    out[rows, k] = np.interp(places, np.arange(n) + 0.5, self._sorted)
-        return out
+        return self._histogram.quantiles(
+            lambda rows: self._masses(indices[:, rows], threads), indices.shape[1], levels
+        )
 
     def density(self, indices: Floats, values: Floats, threads: int) -> Floats:
         if self._ranking.is_discrete:
-            return self._histogram(indices, values, threads)
+            return self._histogram.density(
+                lambda rows: self._masses(indices[:, rows], threads), values
+            )
         scores, slopes = self._to_scores(values)
         # Drawing the kernels' centres in keeps the variance of the scores at one.
         width, at = self._bandwidth / math.hypot(1, self._bandwidth), scores.clip(-40, 40)
@@ -70,18 +54,9 @@ class Distribution:
     def _targets(self, indices: Floats) -> Floats:
         return np.asarray(indices[: len(self._scales)] / self._scales)
 
-    def _bins(self) -> Integers:
-        """Where each bin ends among the sorted values. A common value has a bin to itself."""
-        counts = self._ranking.counts
-        ends = counts.cumsum()
-        if len(ends) <= _BINS:
-            return ends
-        even = ends[np.searchsorted(ends, np.arange(1, _BINS + 1) * ends[-1] // _BINS)]
-        return np.union1d(even, (ends - counts)[1:][counts[1:] > ends[-1] / _BINS])
-
-    def _masses(self, indices: Floats, ends: Integers, threads: int) -> Floats:
+    def _masses(self, indices: Floats, threads: int) -> Floats:
         """Each bin's probability (rows) at each of the indices."""
-        targets, starts = self._targets(indices), np.r_[0, ends[:-1]]
+        targets, starts, ends = self._targets(indices), self._histogram.starts, self._histogram.ends
         masses = np.empty((len(ends), targets.shape[1]))
         for first in range(0, len(ends), _BINS_AT_ONCE):
             bins = slice(first, first + _BINS_AT_ONCE)
@@ -90,25 +65,6 @@ class Distribution:
             masses[bins] = _sums(self._sources[:, at], targets, members.astype(float), threads)
         masses += ((ends - starts) / ends[-1])[:, None]
         return np.asarray(masses / masses.sum(axis=0))
-
-    def _histogram(self, indices: Floats, values: Floats, threads: int) -> Floats:
-        """Each value stands for the gap round it, so whole numbers get their probabilities."""
-        ends, levels = self._bins(), self._ranking.levels
-        step, below = np.diff(levels).min(), self._sorted[ends[:-1] - 1]
-        # Edges lie half way between steps, even where a count was never seen.
-        skipped = np.floor((self._sorted[ends[:-1]] - below) / step / 2 - 0.25)
-        edges = np.r_[levels[0] - step, below + step * skipped, levels[-1]] + step / 2
-        bins = (np.searchsorted(edges, values) - 1).clip(0, len(ends) - 1)
-        out = np.empty(len(values))
-        for first in range(0, len(out), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            masses = self._masses(indices[:, rows], ends, threads)
-            out[rows] = masses[bins[rows], np.arange(masses.shape[1])]
-        out = np.where(values < edges[0], 0, out / np.diff(edges)[bins])
-        # One more sample's mass lies above the highest value, unless y is binary.
-        tail, width = (len(levels) > 2) / (ends[-1] + 1), edges[-1] - edges[-2]
-        above = tail / width * 0.5 ** ((values - edges[-1]).clip(0) / width + 0.5)
-        return np.asarray(np.where(values > edges[-1], above, (1 - tail) * out))
 
     @cached_property
     def _cubic(self) -> tuple[Floats, Floats]:

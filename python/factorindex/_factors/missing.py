@@ -1,0 +1,45 @@
+"""Fill the missing values of a training X, by turns with finding its factors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factorindex import _core
+from factorindex._base.records import DesignFields
+from factorindex._base.types import Flags, Floats
+from factorindex._factors.factor_model import factor_model
+
+_MOST_ROUNDS = 40
+# The rounds end when the filled values move by less than this share of their columns' noise.
+_SETTLED = 0.1
+
+
+def filled(
+    x: NDArray[Any], missing: Flags, measure: Callable[[Floats], DesignFields], threads: int
+) -> Floats:
+    """Return a complete copy of `x`. A column with no values becomes a constant."""
+    values = np.array(x, dtype=np.float64, order="C")
+    rows, columns = np.nonzero(missing)
+    values[rows, columns] = _means(values, missing)[columns]
+    for _ in range(_MOST_ROUNDS):
+        design = measure(values)
+        free, varying = len(values) - design.basis.shape[1], np.count_nonzero(design.deviation)
+        most = min(free // 3, int(varying) - 1, 30)
+        if most < 1:
+            break
+        model = factor_model(design, _core.find_factors(design, "ic2", most, threads)["loadings"])
+        before = values[rows, columns]
+        model.fill(values, missing, design.basis, threads)
+        moves = (values[rows, columns] - before) * model.inverse_noise[columns]
+        if np.square(moves).mean() < _SETTLED**2:
+            break
+    return values
+
+
+def _means(values: Floats, missing: Flags) -> Floats:
+    """Measured from each column's least value, so that a constant column stays one exactly."""
+    least = np.nan_to_num(np.fmin.reduce(values, axis=0))
+    counts = np.maximum(len(values) - missing.sum(axis=0), 1)
+    return np.asarray(least + np.sum(values - least, axis=0, where=~missing) / counts)

@@ -1,0 +1,168 @@
+"""All that a predictor is trained on, gathered while X is at hand."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from factorindex import _core
+from factorindex._base.records import Model, Sample
+from factorindex._base.types import Floats
+from factorindex._factors.design import Design
+from factorindex._factors.factor_model import FactorModel
+from factorindex._fit.estimate import Estimate
+from factorindex._fit.prediction.curves import location_and_spread
+from factorindex._fit.prediction.folds import Folds, make_folds
+from factorindex._fit.prediction.remainder import Remainder, RemainderProblem
+from factorindex._fit.prediction.remainder_test import remainder_pvalue
+from factorindex._stats.ranks import rank
+from factorindex._stats.wild import winsorize_wild
+
+# A remainder is sought at the usual level, and the held-out errors then judge it. They cannot judge
+# the indices so well, since each refit starts from them; so those have to be beyond doubt.
+_LEVEL, CLEAR = 0.05, 0.01
+# A far value of y is no error if it is within this many spreads of the curve.
+_FAR = 6.0
+# An eigenvalue this many times the next marks the end of the factors.
+_GAP = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class IndexFit:
+    """The index model, as far as it takes to solve it again."""
+
+    sample: Sample
+    model: Model
+    start: Floats
+    # (n, d) and (p, d), signed as the fit's; `signs` takes them to the solver's.
+    indices: Floats
+    weights: Floats
+    signs: Floats
+    # The curve m, times the second and plus the first, is on the scale of `Evidence.y`.
+    to_y: tuple[float, float]
+    # Whether the association test, or the likelihood, shows that y depends on the indices.
+    is_found: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    # y as given; and less `centre`, over `unit`, with any wild value brought in.
+    values: Floats
+    y: Floats
+    centre: float
+    unit: float
+    # "binary", "discrete", "count" (of many values) or "continuous".
+    kind: str
+    folds: Folds
+    # (n, c) and (n, q), with unit variance; and each row's squared distance from the factors.
+    covariates: Floats
+    factors: Floats
+    squares: Floats | None
+    factor_model: FactorModel
+    limits: Floats
+    index: IndexFit
+    remainder_pvalue: float
+    remainder: Remainder | None
+    threads: int
+
+
+def gather(
+    design: Design, model: FactorModel, factors: Floats, y: Floats, found: Estimate, threads: int
+) -> Evidence:
+    response, kind = found.response, _kind(y)
+    folds, errors = (
+        make_folds(factors[:, 0], response.scores, found.labels),
+        _index_errors(found, threads),
+    )
+    excess = (response.values - winsorize_wild(response.values)) * (kind != "binary")
+    if found.solution.model.residuals is not None:
+        excess[np.abs(errors) < _FAR] = 0
+    ordinary = y - response.unit * excess
+    centre, unit = _scale(ordinary, kind)
+    scaled = (ordinary - centre) / unit
+    pvalue = remainder_pvalue(design, model, factors, errors, folds, threads)
+    remainder = squares = None
+    if model.has_noise:
+        squares = model.residual_squares(design.x, design.basis, factors, design.missing, threads)
+        has_gap = _has_gap(found.model.choices.spectrum, factors.shape[1])
+        if pvalue <= _LEVEL or not has_gap:
+            problem = RemainderProblem(design, model, factors, scaled, folds, threads)
+            left = _unexplained(found, response.values - excess, threads)
+            remainder = problem.solve(left * (response.unit / unit), has_gap)
+    return Evidence(
+        values=y,
+        y=scaled,
+        centre=centre,
+        unit=unit,
+        kind=kind,
+        folds=folds,
+        covariates=design.basis * math.sqrt(len(y)),
+        factors=factors,
+        squares=squares,
+        factor_model=model,
+        # No training value can be more than √n standard deviations out.
+        limits=design.spread * math.sqrt(max(len(y), 100)),
+        index=_index_fit(found, ((response.centre - centre) / unit, response.unit / unit)),
+        remainder_pvalue=pvalue,
+        remainder=remainder,
+        threads=threads,
+    )
+
+
+def _index_fit(found: Estimate, to_y: tuple[float, float]) -> IndexFit:
+    solution = found.solution
+    # The likelihood sees links that the test does not.
+    is_clear = found.draft.candidate.criterion - found.draft.directions.size > -math.log(CLEAR)
+    return IndexFit(
+        sample=found.sample,
+        model=solution.model,
+        start=solution.start,
+        indices=solution.indices.T * solution.signs,
+        weights=solution.index_weights,
+        signs=solution.signs,
+        to_y=to_y,
+        is_found=found.model.association_pvalue <= CLEAR or is_clear,
+    )
+
+
+def _kind(y: Floats) -> str:
+    ranking = rank(y)
+    if len(ranking.levels) == 2:
+        return "binary"
+    if ranking.is_discrete:
+        return "discrete"
+    is_count = ranking.levels[0] >= 0 and ranking.levels[-1] < 2**50 and (y == y.round()).all()
+    return "count" if is_count else "continuous"
+
+
+def _scale(y: Floats, kind: str) -> tuple[float, float]:
+    low, width = float(y.min()), float(np.ptp(y))
+    if kind == "binary":
+        return low, width
+    shares = (y - low) / width
+    return low + width * float(shares.mean()), width * float(shares.std())
+
+
+def _has_gap(spectrum: Floats, q: int) -> bool:
+    """Without one, signal is as likely to lie in the next factors, where the test is weak."""
+    return len(spectrum) <= q or bool(spectrum[q - 1] >= _GAP * spectrum[q])
+
+
+def _index_errors(found: Estimate, threads: int) -> Floats:
+    """What the index model leaves of y, with about the same spread everywhere."""
+    if (residuals := found.solution.model.residuals) is not None:
+        return np.asarray(residuals[0])
+    return found.response.scores - _smoothed(found, found.response.scores, threads)
+
+
+def _unexplained(found: Estimate, values: Floats, threads: int) -> Floats:
+    """The same on the scale of the response's values."""
+    solution = found.solution
+    if (curves := solution.model.curves) is not None:
+        return values - location_and_spread(curves, solution.indices, threads)[0]
+    return values - _smoothed(found, values, threads)
+
+
+def _smoothed(found: Estimate, values: Floats, threads: int) -> Floats:
+    indices, widths = found.solution.indices, np.array(found.draft.smoothing[:-1])
+    return _core.local_linear(indices, values, indices, widths, threads)

@@ -1,0 +1,195 @@
+"""Fit the parts of the mean. Each is also fitted without each fold, and those errors weigh it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from factorindex import _core
+from factorindex._base.records import Curves, Limits
+from factorindex._base.types import Floats
+from factorindex._fit.prediction.curves import REACH
+from factorindex._fit.prediction.evidence import CLEAR, Evidence
+from factorindex._fit.prediction.mean import PARTS, CurvePart, Features, Mean, alone
+from factorindex._fit.prediction.remainder import Direct, Line
+from factorindex._fit.prediction.stacking import weigh
+from factorindex._fit.prediction.surface import Inputs, Prior, Surface, fit_surface
+
+# A seventh of the samples moves the directions so little that a few steps find them.
+_REFIT = Limits(1e-2, 3)
+_PLANE, _RIDGE = Prior(knots=0), Prior(knots=0, free_line=False)
+# So long a kernel makes a spline, whose penalty alone sets its smoothness.
+_LINK, _INDEX = Prior(knots=8, length=4.0), Prior(knots=24, length=4.0, margin=1.0)
+_KERNEL = Prior(knots=100, length=1.5, free_line=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    evidence: Evidence
+
+    def best_line(self) -> tuple[Line, dict[str, tuple[Floats, float]]]:
+        """Also the held-out values, and the weight, of each line that it averages."""
+        evidence, remainder = self.evidence, self.evidence.remainder
+        if remainder is None:
+            line = self._line_in_factors(None)
+            return line, {"line in the factors": (line.held_out, 1.0)}
+        dense, sparse = remainder.dense, remainder.sparse
+        if sparse is None and remainder.direct:
+            sparse = self._line_in_factors(remainder.direct)
+        if sparse is None:
+            return dense, {"dense part": (dense.held_out, 1.0)}
+        both = np.array([dense.held_out, sparse.held_out])
+        (a, b), blend = weigh(both, evidence.y, evidence.folds, np.array([True, False]))
+        line = Line(
+            a * dense.intercept + b * sparse.intercept,
+            a * dense.coefficients + b * sparse.coefficients,
+            a * dense.slopes + b * sparse.slopes,
+            blend,
+        )
+        return line, {"dense part": (both[0], a), "sparse part": (both[1], b)}
+
+    def features(self, line: Line) -> tuple[Features, Features, Floats | None]:
+        """The training rows; each as it is when its fold is held out; and the curve m there."""
+        evidence, index, n = self.evidence, self.evidence.index, len(self.evidence.y)
+        linear, none = line.held_out.clip(*line_bounds(evidence.y)), np.empty((n, 0))
+        rows = unseen = Features(index.indices, evidence.factors, evidence.covariates, linear, none)
+        if evidence.remainder and (direct := evidence.remainder.direct):
+            rows = rows._replace(direct=direct.values[:, None])
+            unseen = rows._replace(direct=direct.held_out[:, None])
+        indices, means, folds = np.zeros(index.indices.shape), np.zeros(n), evidence.folds
+        if not self._has_index(linear):
+            return rows, unseen._replace(indices=indices), None
+        start = index.sample, index.model, index.start, folds.listed
+        for fold, refit in enumerate(_core.refit_indices(*start, _REFIT, evidence.threads)):
+            own, found = folds.labels == fold, refit["indices"]
+            # A refit may span the same indices in another basis. Its own have unit variance.
+            turn = np.einsum("an,nb->ab", found, index.indices) / n
+            indices[own] = np.einsum("an,ab->nb", found[:, own], turn)
+            if refit["means"] is not None:
+                means[own] = refit["means"]
+        return rows, unseen._replace(indices=indices), means
+
+    def mean(
+        self, rows: Features, unseen: Features, curve_means: Floats | None
+    ) -> tuple[Mean, Floats, dict[str, Floats]]:
+        """Also its held-out values, and those of each part."""
+        evidence, y, labels = self.evidence, self.evidence.y, self.evidence.folds.labels
+        binary, curves = evidence.kind == "binary", evidence.index.model.curves
+        others = (y.sum() - np.bincount(labels, y)) / (len(y) - np.bincount(labels))
+        held_out = {"constant": others[labels]}
+        curve = index = outer = link = kernel = None
+        restored = np.zeros((rows.covariates.shape[1], rows.indices.shape[1]))
+        if curves is not None and curve_means is not None and not binary:
+            curve, held_out["curve"] = self._curve(curves, rows, unseen, curve_means)
+        if self._has_index(rows.linear):
+            index, held_out["index"], restored = self._index(rows, unseen, restored)
+            if restored.size and not binary:
+                outer, held_out["outer"] = self._link(held_out["index"])
+        if not binary:
+            held_out["linear"] = rows.linear
+        if r_squared(rows.linear, y) > 0:
+            link, held_out["link"] = self._link(rows.linear)
+        if evidence.remainder or not evidence.factor_model.has_noise:
+            seen, new = (Inputs(each.factors, each.terms) for each in (rows, unseen))
+            kernel, held_out["kernel"] = self._fit(seen, new, _KERNEL, self._factor_weights)
+        bounds, names = _mean_bounds(evidence), tuple(x for x in PARTS if x in held_out)
+        values = np.array([held_out[name] for name in names]).clip(*bounds)
+        has_signal = index or evidence.covariates.size or evidence.remainder_pvalue <= CLEAR
+        plain = np.array(names) == ("linear" if has_signal else "constant")
+        weights, blend = weigh(values, y, evidence.folds, plain)
+        mean = Mean(
+            names=names,
+            weights=weights,
+            constant=float(y.mean()),
+            curve=curve,
+            index=index,
+            restored=restored,
+            outer=outer,
+            link=link,
+            kernel=kernel,
+            bounds=bounds,
+        )
+        return mean, blend, dict(zip(names, values, strict=True))
+
+    def _has_index(self, linear: Floats) -> bool:
+        """A refit from an index that is mere noise would stay near it, and so flatter it."""
+        evidence = self.evidence
+        z_squared = r_squared(linear, evidence.y) * evidence.folds.independent
+        return evidence.index.is_found or (z_squared > 9 and not evidence.covariates.size)
+
+    @property
+    def _factor_weights(self) -> Floats:
+        """Half way between factors that all count alike, and ones that count by their size."""
+        return np.sqrt(self.evidence.factor_model.sizes)
+
+    def _fit(
+        self, seen: Inputs, new: Inputs, prior: Prior, weights: Floats | None = None
+    ) -> tuple[Surface, Floats]:
+        evidence = self.evidence
+        family = "logistic" if evidence.kind == "binary" and prior.knots else "normal"
+        return fit_surface(
+            seen, new, evidence.y, family, prior, evidence.folds, evidence.threads, weights
+        )
+
+    def _link(self, held_out: Floats) -> tuple[Surface, Floats]:
+        inputs = alone(held_out)
+        return self._fit(inputs, inputs, _LINK)
+
+    def _line_in_factors(self, direct: Direct | None) -> Line:
+        evidence, z = self.evidence, self.evidence.covariates
+        seen = new = Inputs(evidence.factors, z)
+        if direct:
+            both = direct.values, direct.held_out
+            seen, new = (Inputs(evidence.factors, np.column_stack([z, each])) for each in both)
+        ridge, held_out = self._fit(seen, new, _RIDGE, self._factor_weights)
+        terms, along = np.split(ridge.coefficients[1:], [seen.terms.shape[1]])
+        coefficients = np.einsum("jq,q->j", evidence.factor_model.weights, along * ridge.scale)
+        if direct:
+            coefficients += terms[-1] * direct.coefficients
+        return Line(float(ridge.coefficients[0]), coefficients, terms[: z.shape[1]], held_out)
+
+    def _index(
+        self, rows: Features, unseen: Features, none: Floats
+    ) -> tuple[Surface, Floats, Floats]:
+        """y may follow the indices as they are, or only what the covariates leave of them."""
+        evidence, options = self.evidence, [none]
+        prior = replace(_INDEX, knots=_INDEX.knots * min(rows.indices.shape[1], 3))
+        if none.size:
+            part = np.einsum("jc,jd->cd", evidence.factor_model.explained, evidence.index.weights)
+            options.append(part / math.sqrt(len(evidence.y)))
+        fits = [(*self._fit(rows.for_index(x), unseen.for_index(x), prior), x) for x in options]
+        return max(fits, key=lambda fit: r_squared(fit[1], evidence.y))
+
+    def _curve(
+        self, curves: Curves, rows: Features, unseen: Features, means: Floats
+    ) -> tuple[CurvePart, Floats]:
+        index = self.evidence.index
+        bounds = np.array([rows.indices.min(axis=0) - REACH, rows.indices.max(axis=0) + REACH])
+        curve = CurvePart(curves, bounds, index.signs, np.array(index.to_y))
+        if not rows.terms.size:
+            return curve, index.to_y[0] + index.to_y[1] * means
+        seen = Inputs(curve.curves_at(rows.indices, self.evidence.threads)[0][:, None], rows.terms)
+        plane, held_out = self._fit(seen, Inputs(means[:, None], unseen.terms), _PLANE)
+        line = plane.coefficients.copy()
+        line[-1] *= plane.scale[0]
+        line[0] -= line[-1] * plane.centre[0]
+        return replace(curve, line=line), held_out
+
+
+def r_squared(predicted: Floats, y: Floats) -> float:
+    return 1 - float(np.square(y - predicted).mean() / y.var())
+
+
+def line_bounds(y: Floats) -> Floats:
+    return np.array([y.min() - REACH, y.max() + REACH])
+
+
+def _mean_bounds(evidence: Evidence) -> Floats:
+    """A discrete y's mean stays inside its range, and a count's above 0, by one sample's weight."""
+    y = evidence.y
+    if evidence.kind in ("binary", "discrete"):
+        ends = np.array([y.min(), y.max()])
+        return np.asarray(ends + (y.mean() - ends) / len(y))
+    zero = -evidence.centre / evidence.unit
+    least = zero + (y.mean() - zero) / len(y) if evidence.kind == "count" else -np.inf
+    return np.array([least, np.inf])
