@@ -74,8 +74,8 @@ def test_the_blocks_run(page, tmp_path):
 def test_no_block_escapes(page):
     for block in pages.blocks(page):
         place = f"{page.name}:{block.line}"
-        assert block.language in ("python", "sh", "text", "math"), (
-            f"{place}: use python, sh or text"
+        assert block.language in ("python", "sh", "r", "text", "math"), (
+            f"{place}: use python, sh, r or text"
         )
         if block.language == "python":
             compile(block.code, place, "exec")
