@@ -11,6 +11,7 @@ from factorindex.eqtl._inputs.numbers import Numbers, position
 from factorindex.eqtl._inputs.tables import Source, as_frame_or_path, read_table
 
 _COLUMNS = ["phenotype_id", "chrom", "pos", "ref", "alt", "weight"]
+_LABELS = ["phenotype_id", "chrom", "ref", "alt"]
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
@@ -38,7 +39,7 @@ def read_weights(source: Source) -> pd.DataFrame:
     weights = numbers.parse(lambda row: row + 2, [str(cell) for cell in data["weight"]])[0]
     numbers.check_commas()
     pos = np.array([position(str(cell)) for cell in data["pos"]], np.int64)
-    checks = {key: (data[key].notna() & (data[key] != "")).to_numpy() for key in _COLUMNS[:2]}
+    checks = {key: (data[key].notna() & (data[key] != "")).to_numpy() for key in _LABELS}
     for key, is_valid in (checks | {"pos": pos >= 0, "weight": np.isfinite(weights)}).items():
         for row in np.flatnonzero(~is_valid):
             raise ValueError(

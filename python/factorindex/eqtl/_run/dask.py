@@ -1,8 +1,10 @@
 """Runs tasks on a Dask cluster."""
 
+import asyncio
 import itertools
 import warnings
 from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -17,6 +19,7 @@ with needs_extra("dask"):
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 15
+_PACKAGES = ["factorindex"]
 # Results wait on the workers until they are saved, so only so many tasks are out at once.
 _TASKS_AHEAD = 1000
 
@@ -26,9 +29,9 @@ def run_on_cluster(
 ) -> Generator[tuple[T, Part], None, None]:
     """Yield the tasks as they finish. Dask redoes those of a worker that dies."""
     dask: Any = distributed
-    with _connect(address) as client:
-        proof = Proof.of(job)
-        _check_cluster(client, address, proof)
+    proof = Proof.of(job)
+    with _connect(address, proof) as client:
+        _check_workers(client, address, proof)
         # Unlike scattered data, the result of a task can be made again when its worker dies.
         shared = client.submit(_same, job, pure=False)
         waiting, running = iter(tasks), dask.as_completed(loop=client.loop)
@@ -54,28 +57,36 @@ def run_on_cluster(
             submit(1)
 
 
-def _connect(address: str) -> Any:
+def _connect(address: str, proof: Proof) -> Any:
+    """The scheduler is asked for its versions first: a client hangs on one that has others."""
     dask: Any = distributed
+
+    async def versions() -> Any:
+        security = dask.Security().get_connection_args("client")
+        async with dask.rpc(address, connection_args=security, timeout=_CONNECT_SECONDS) as own:
+            return await asyncio.wait_for(own.versions(packages=_PACKAGES), 2 * _CONNECT_SECONDS)
+
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=dask.versions.VersionMismatchWarning
-        ):
+        # In a notebook, this thread has a loop running already.
+        with ThreadPoolExecutor(1) as thread:
+            found = thread.submit(asyncio.run, versions()).result()
+        check_versions(found["packages"], proof.versions, f"the scheduler at {address}")
+        mismatch = dask.versions.VersionMismatchWarning
+        with warnings.catch_warnings(action="ignore", category=mismatch):
             return dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise ConnectionError(
-            f"no Dask scheduler answers at {address}; start one with `dask scheduler`, of the same "
-            f"version as here ({error})"
+            f"no Dask scheduler answers at {address}; start one with `dask scheduler` ({error})"
         ) from None
 
 
-def _check_cluster(client: Any, address: str, proof: Proof) -> None:
+def _check_workers(client: Any, address: str, proof: Proof) -> None:
     """Dask reports the versions itself, since a machine with others may not even load a task."""
-    found = client.get_versions(packages=["factorindex"])
-    check_versions(found["scheduler"]["packages"], proof.versions, f"the scheduler at {address}")
+    found = client.get_versions(packages=_PACKAGES)
     if not found["workers"]:
         log.info(f"No Dask workers at {address} yet; waiting for `dask worker`")
         client.wait_for_workers(1)
-        found = client.get_versions(packages=["factorindex"])
+        found = client.get_versions(packages=_PACKAGES)
     for worker, own in found["workers"].items():
         check_versions(own["packages"], proof.versions, f"the worker {worker}")
     for worker, outcome in client.run(proof.check, on_error="return").items():
