@@ -114,15 +114,23 @@ def _neighbours(genes: list[Gene], span: float, may_cut: Flags) -> Iterator[list
 def read_blocks(
     genotypes: Genotypes, batches: Sequence[Batch], columns: Integers
 ) -> Iterator[Block]:
-    """The variants of each batch. What two neighbours share is read once, if reading is slow."""
-    before: tuple[Region, Block] | None = None
-    for batch in batches:
+    """The variants of each batch. If reading is slow, what is mostly shared is read once."""
+    kept: Block | None = None
+    reached = 0
+    for batch, later in itertools.zip_longest(batches, batches[1:]):
         unread, parts = batch.region, []
-        if before and before[0].chrom == unread.chrom and before[0].start <= unread.start:
-            parts.append(before[1].take(unread.holds(before[1].variants)))
-            unread = unread._replace(start=max(unread.start, before[0].end + 1))
+        if kept is not None:
+            parts.append(kept.take(unread.holds(kept.variants)))
+            unread = unread._replace(start=max(unread.start, reached + 1))
         if unread.start <= unread.end:
             parts.append(genotypes.read(unread, columns).tidy())
-        block = Block.join(parts, len(columns))
-        before = (batch.region, block) if genotypes.is_slow else None
+        block, reached = Block.join(parts, len(columns)), batch.region.end
+        parts.clear()
+        is_shared = later is not None and _is_mostly_within(later.region, batch.region)
+        kept = block if genotypes.is_slow and is_shared else None
         yield block
+
+
+def _is_mostly_within(region: Region, other: Region) -> bool:
+    middle = (region.start + region.end) // 2
+    return region.chrom == other.chrom and other.start <= region.start and middle <= other.end

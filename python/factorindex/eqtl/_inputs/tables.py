@@ -23,7 +23,7 @@ from factorindex.eqtl._inputs.text import Line, join_wrapped, read_lines, split
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_SAMPLED_LINES = 100
+_SAMPLED_LINES, _SAMPLED_CHARACTERS = 100, 2**15
 _SLAB_CHARACTERS = 2**22
 
 
@@ -150,12 +150,12 @@ def misfit(source: str, row: Row, width: int) -> ValueError:
     )
 
 
-def _keys(cells: Iterable[str]) -> set[str]:
-    return {cell.lower().lstrip("# ") for cell in cells}
+def _keys(landmarks: Iterable[str]) -> set[str]:
+    return {mark + cell.lower() for cell in landmarks for mark in ("", "#", "# ")}
 
 
 def _hits(cells: Iterable[str], keys: set[str]) -> int:
-    return len(keys & _keys(cells))
+    return len(keys.intersection(map(str.lower, cells)))
 
 
 def _open(path: Path, keys: set[str]) -> tuple[str, list[Row], Iterator[Line]]:
@@ -168,7 +168,9 @@ def _open(path: Path, keys: set[str]) -> tuple[str, list[Row], Iterator[Line]]:
     for line in itertools.islice(lines, _SAMPLED_LINES):
         head.append(line)
         size += len(line.text)
-        if size > _SLAB_CHARACTERS / 16 and len(head) > 8:
+        if size > _SAMPLED_CHARACTERS:
+            # In a wide table, that may have been no more than the header.
+            head.extend(itertools.islice(lines, 6))
             break
     samples = {mark: _rows(head, mark) for mark in _SEPARATORS}
     samples = {mark: rows for mark, rows in samples.items() if usual_width(rows)}
