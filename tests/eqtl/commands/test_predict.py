@@ -1,5 +1,7 @@
 """Weights find their variants as a geneticist would match them."""
 
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,3 +49,21 @@ def test_a_variant_that_is_never_called_is_absent(log):
     found = predict("A>G A>G A>G", "G>A A>G A>G", np.r_[np.full((1, 4), np.nan), CALLS[1:]])
     np.testing.assert_allclose(found.loc["g"], WEIGHTS[1:] @ CALLS[1:])
     assert "1 of 3 weights have no variant" in log.text and "'g 50%'" in log.text
+
+
+@pytest.mark.reference("plink2")
+def test_plink2_scores_both_alt_alleles_of_a_site_with_no_id(study):
+    alleles = np.random.default_rng(2).integers(0, 3, (80, 2))
+    study.expression[0] += 3 * (alleles == 2).sum(axis=1) - 2 * (alleles == 1).sum(axis=1)
+    study.sites["variant_id"] = "."
+    records = study.records()
+    records[7][4], records[7][9:] = "T,G", [f"{a}/{b}" for a, b in alleles]
+    weights = study.scan(study.vcf(records), weights=True).weights.query("phenotype_id == 'g0'")
+    assert set(weights.query("pos == 31000")["alt"]) == {"T", "G"}
+    study.save("gene.txt", weights.to_csv(sep="\t", index=False, header=False))
+    command = "plink2 --vcf calls.vcf --set-missing-var-ids @:#:$r:$a --silent --memory 700"
+    command += " --score gene.txt 2 6 7 cols=scoresums"
+    subprocess.run(command.split(), cwd=study.folder, check=True)
+    scores = pd.read_csv(study.folder / "plink2.sscore", sep="\t")["SCORE1_SUM"]
+    predicted = eqtl.predict_expression(study.folder / "calls.vcf", weights)
+    np.testing.assert_allclose(scores, predicted.loc["g0"], rtol=1e-5, atol=1e-5)

@@ -107,6 +107,11 @@ def test_a_name_in_place_of_a_file_says_what_was_wanted():
         read_covariates("age", NAMED, "context")
 
 
+def test_a_series_is_one_variable():
+    (context,) = read_covariates(pd.Series(PC[::-1], NAMED[::-1]), NAMED, "context").of(NAMED)
+    assert (context.name, context.values.tolist()) == ("context", PC)
+
+
 def test_quantities_with_a_unit_are_not_levels(study):
     table = study.covariates.T.assign(age=[f"{20 + i % 30} y" for i in range(80)])
     with pytest.raises(ValueError, match="'age' is text with 30 different values, such as '20 y'"):

@@ -64,7 +64,7 @@ class Covariates:
 
 
 def read_covariates(
-    source: Source, genotyped: Sequence[str], kind: str = "covariate"
+    source: "Source | pd.Series[float]", genotyped: Sequence[str], kind: str = "covariate"
 ) -> Covariates:
     """Read the table. The IDs of the `genotyped` samples show how it is laid out."""
     if isinstance(source, str | os.PathLike) and not os.path.exists(source):
@@ -72,6 +72,8 @@ def read_covariates(
             f"there is no file {os.fspath(source)!r}; give a table with the sample IDs, and the "
             f"values of each {kind}"
         )
+    if isinstance(source, pd.Series):
+        source = source.to_frame(kind if source.name is None else source.name)
     name, data = as_frame_or_path(source, f"{kind}s")
     roster = Roster.of(genotyped)
     table = find_samples(name, read_rows(data, roster.spellings), roster)
