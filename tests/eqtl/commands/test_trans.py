@@ -14,7 +14,7 @@ from factorindex.eqtl._analyses.trans.factors import standardize
 from factorindex.eqtl._analyses.trans.quadratic import QuadraticTail
 from factorindex.eqtl._commands import trans_job
 from factorindex.eqtl._commands.cli import run
-from factorindex.eqtl._run.checkpoints import DiskStore
+from factorindex.eqtl._run.checkpoints import Store
 
 TABLES = ["trans_genes.tsv.gz", "trans_factors.tsv.gz", "trans_loadings.tsv.gz"]
 
@@ -240,7 +240,7 @@ def test_formats_orders_threads_and_chunks_give_one_result(wide):
 
 def test_a_stopped_run_resumes_beside_cis_and_shares_its_report(wide, monkeypatch, capsys):
     assert trans(wide, "one") == 0
-    save, saved = DiskStore.save, []
+    save, saved = Store.save, []
 
     def stop(store, task, part):
         if len(saved) == 2:
@@ -248,7 +248,7 @@ def test_a_stopped_run_resumes_beside_cis_and_shares_its_report(wide, monkeypatc
         saved.append(save(store, task, part))
 
     with monkeypatch.context() as patch:
-        patch.setattr(DiskStore, "save", stop)
+        patch.setattr(Store, "save", stop)
         assert trans(wide, "two") == 130
     assert run([*wide.command(prefix="two"), "--no-models", "--no-finemap"]) == 0
     assert trans(wide, "two") == 0

@@ -56,7 +56,7 @@ def test_a_full_disk_is_one_line_that_names_the_file(study):
 
 
 def test_pieces_are_saved_one_at_a_time_and_damage_is_noticed(tmp_path, log):
-    store, pieces = checkpoints.DiskStore(tmp_path), [pa.table({"x": [k] * 50}) for k in range(3)]
+    store, pieces = checkpoints.Store(tmp_path), [pa.table({"x": [k] * 50}) for k in range(3)]
     store.save(TASK, Part({"some": iter(pieces), "none": iter([])}, Counter(kept=2)))
     assert store.has(TASK) and store.counts([TASK]) == {"kept": 2}
     assert list(store.pieces("some", [TASK])) == pieces and not list(store.pieces("none", [TASK]))

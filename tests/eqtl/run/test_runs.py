@@ -19,7 +19,7 @@ from factorindex.eqtl._inputs import batches
 from factorindex.eqtl._outputs import files as outputs
 from factorindex.eqtl._outputs import registry
 from factorindex.eqtl._outputs.saved import open_scan
-from factorindex.eqtl._run.checkpoints import DiskStore
+from factorindex.eqtl._run.checkpoints import Store
 
 TABLES = ["genes", "effects", "nominal", "weights"]
 TABLES += ["pairs", "credible_sets", "signals", "loci", "by_genotype", "covariances"]
@@ -218,13 +218,13 @@ def test_dask_gives_the_same_files_though_a_worker_is_killed(study, monkeypatch)
             while len(cluster.scheduler.workers) < 2 and time.monotonic() < deadline:
                 time.sleep(0.05)
             assert len(cluster.scheduler.workers) == 2
-            save = DiskStore.save
+            save = Store.save
 
             def save_and_kill(*arguments):
                 workers[0].kill()
                 save(*arguments)
 
-            monkeypatch.setattr(DiskStore, "save", save_and_kill)
+            monkeypatch.setattr(Store, "save", save_and_kill)
             assert cis(study, "out", "--scheduler", address, kind="indexed") == 0
             assert workers[0].wait(10) < 0
         finally:

@@ -33,6 +33,10 @@ from factorindex.eqtl._run.checkpoints import Store
 from factorindex.eqtl._run.runner import Runner
 from factorindex.eqtl._run.tasks import Part, read_ahead
 
+# With few samples much of a gene's time is in Python, so processes do better than threads once
+# there are genes enough to repay their start. With many, a copy of the job for each costs too much.
+_FEWEST_PROCESS_GENES, _MOST_PROCESS_SAMPLES = 1000, 1500
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -111,7 +115,7 @@ def seekable(
     genotypes = inputs.genotypes
     if genotypes.is_seekable():
         return genotypes
-    log.info(f"{genotypes.source} has no index as new as itself, so all of it is read first")
+    log.info(f"{genotypes.source} has no usable index, so all of it is read first")
     columns = inputs.cohort.places(genotypes.samples)
     return ScratchCopy(genotypes, regions, columns, store.folder / "genotypes", runner.progress)
 
@@ -154,7 +158,12 @@ def run_scan(
         inputs.contexts, pilots, read_blocks(genotypes, pilots, columns), model, options
     )
     job = CisJob(genotypes, columns, model, options, threads, contexts)
-    runner.run(lambda _: job, batches, store, "genes")
+    suits_processes = (
+        sum(batch.size for batch in batches) >= _FEWEST_PROCESS_GENES
+        and len(columns) <= _MOST_PROCESS_SAMPLES
+        and not genotypes.is_in_memory
+    )
+    runner.run(job, batches, store, "genes", replace(job, threads=1) if suits_processes else None)
     counts = store.counts(batches)
     accounts.account_for_variants(counts, genotypes)
     outcome, tables = registry.finish(

@@ -84,7 +84,7 @@ def map_trans(
     inputs, settings = _read(genotypes, phenotypes, covariates, options)
     # Each task has a row for every gene, so they wait on disk.
     with tempfile.TemporaryDirectory(prefix="factorindex-") as folder:
-        tables, _ = _run(inputs, settings, None, runner, checkpoints.DiskStore(Path(folder)))
+        tables, _ = _run(inputs, settings, None, runner, checkpoints.Store(Path(folder)))
         return TransResult(**{x.name: files.to_frame(x.whole(each)) for x, each in tables.items()})
 
 
@@ -153,7 +153,7 @@ def _run(
         job, facts = _make_job(inputs, genotypes, options, runner.task_threads)
     tasks, (index, count) = make_tasks(job.extents, job.cis), chunk or (1, 1)
     tasks = tasks[(index - 1) * len(tasks) // count : index * len(tasks) // count]
-    runner.run(lambda _: job, tasks, store, "regions")
+    runner.run(job, tasks, store, "regions")
     accounts.account_for_variants(store.counts(tasks), genotypes)
 
     def gather(table: OutputTable) -> Pieces:

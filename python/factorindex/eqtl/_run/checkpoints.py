@@ -5,7 +5,6 @@ import json
 import shutil
 import tempfile
 import zlib
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,45 +17,14 @@ from factorindex.eqtl._run.lock import locked
 from factorindex.eqtl._run.tasks import Part, Task
 
 
-class Store(ABC):
-    """`folder` is for scratch files too, and lasts as long as the store."""
+class Store:
+    """A task has a file for each table, and a record of their checksums and of its counts.
+
+    `folder` is for scratch files too, and lasts as long as the store.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-
-    @abstractmethod
-    def has(self, task: Task) -> bool: ...
-
-    @abstractmethod
-    def save(self, task: Task, part: Part) -> None: ...
-
-    @abstractmethod
-    def counts(self, tasks: Iterable[Task]) -> Counter[str]: ...
-
-    @abstractmethod
-    def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]: ...
-
-
-class MemoryStore(Store):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self._parts: dict[str, Part] = {}
-
-    def has(self, task: Task) -> bool:
-        return task.name in self._parts
-
-    def save(self, task: Task, part: Part) -> None:
-        self._parts[task.name] = part.in_memory()
-
-    def counts(self, tasks: Iterable[Task]) -> Counter[str]:
-        return sum((self._parts[task.name].counts for task in tasks), Counter())
-
-    def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]:
-        return (piece for task in tasks for piece in self._parts[task.name].pieces(table))
-
-
-class DiskStore(Store):
-    """A task has a file for each table, and a record of their checksums and of its counts."""
 
     def has(self, task: Task) -> bool:
         if not (path := self._path(task, "json")).exists():
@@ -88,6 +56,30 @@ class DiskStore(Store):
 
     def _path(self, task: Task, ending: str) -> Path:
         return self.folder / f"{task.name}.{ending}"
+
+
+class MemoryStore(Store):
+    """Keeps in memory what this process saves. Worker processes still use the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._parts: dict[str, Part] = {}
+
+    def has(self, task: Task) -> bool:
+        return task.name in self._parts or super().has(task)
+
+    def save(self, task: Task, part: Part) -> None:
+        self._parts[task.name] = part.in_memory()
+
+    def counts(self, tasks: Iterable[Task]) -> Counter[str]:
+        if not self._parts:
+            return super().counts(tasks)
+        return sum((self._parts[task.name].counts for task in tasks), Counter())
+
+    def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]:
+        if not self._parts:
+            return super().pieces(table, tasks)
+        return (piece for task in tasks for piece in self._parts[task.name].pieces(table))
 
 
 def _write_pieces(path: Path, pieces: Iterable[pa.Table]) -> None:
@@ -126,7 +118,7 @@ def on_disk(prefix: str, identity: str) -> Iterator[Store]:
         _clear(folder.parent)
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            yield DiskStore(folder)
+            yield Store(folder)
             shutil.rmtree(folder)
         finally:
             _clear(folder.parent)

@@ -138,6 +138,8 @@ class Genotypes(ABC):
     total: int | None = None
     #: Whether reading costs much more than copying what was read.
     is_slow = False
+    #: Whether a worker would need a copy of the dosages, and not just of a file's name.
+    is_in_memory = False
     #: The chromosomes of the genes, and the names that those of the file take to match them.
     genes_on: Collection[str] = ()
     renamed: Mapping[str, str] = {}

@@ -26,6 +26,7 @@ class Frame(Genotypes):
     """One row a variant. Its description is in `variants`, or in the frame's own columns."""
 
     source = "genotypes"
+    is_in_memory = True
 
     def __init__(self, frame: pd.DataFrame, variants: pd.DataFrame | None) -> None:
         if variants is None:

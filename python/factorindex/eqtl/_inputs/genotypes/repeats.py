@@ -14,7 +14,7 @@ class Repeats(Genotypes):
     def __init__(self, original: Genotypes, added: Mapping[str, int]) -> None:
         """`added` gives each new sample the place of the one whose genotypes it has."""
         self.source, self.total, self._original = original.source, original.total, original
-        self.is_slow = original.is_slow
+        self.is_slow, self.is_in_memory = original.is_slow, original.is_in_memory
         self.samples = Roster([*original.samples, *added])
         self._places = np.array([*range(len(original.samples)), *added.values()])
 
