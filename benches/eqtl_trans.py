@@ -138,12 +138,11 @@ def tensorqtl(python: str) -> None:
         folder = Path(name)
         options, start = write(folder, samples), [path, folder / "genes.bed"]
         seconds, peak = factorindex("trans", *start, folder / "ours", *options)
-        slow, large = run(
-            python, "-m", "tensorqtl", *start, "theirs", "--mode", "trans", *options, cwd=folder
-        )
+        mode = ["--mode", "trans", "--output_text"]
+        slow, large = run(python, "-m", "tensorqtl", *start, "theirs", *mode, *options, cwd=folder)
         print(f"factorindex {seconds:.1f} s, {peak:.0f} MB; tensorQTL {slow:.1f} s, {large:.0f} MB")
         print(f"Ratio: {slow / seconds:.1f}")
-        theirs = pd.read_parquet(folder / "theirs.trans_qtl_pairs.parquet")
+        theirs = pd.read_csv(folder / "theirs.trans_qtl_pairs.txt.gz", sep="\t")
         ours = eqtl.map_trans(*start, options[1], null_model="linear").trans
     both = ours.merge(theirs, on=["phenotype_id", "variant_id"])
     gap = max(
