@@ -1,7 +1,7 @@
 """Interactions on GEUVADIS's chromosome 22: error rates, and power and time beside tensorQTL.
 
     python benches/eqtl_interactions.py null [CASE ...]
-    python benches/eqtl_interactions.py tensorqtl PYTHON
+    python benches/eqtl_interactions.py tensorqtl PYTHON [GENES]
 
 PYTHON is that of an environment with tensorQTL, as for eqtl_peers.py.
 """
@@ -73,12 +73,14 @@ def null(*cases: str) -> None:
         )
 
 
-def tensorqtl(python: str) -> None:
+def tensorqtl(python: str, count: str = "300") -> None:
     """Half of the interactions lie within 50 kb of the gene, and half anywhere in the window."""
     (path, _, covariates), (block, samples) = chromosome_22(), genotypes()
     random = np.random.default_rng(0)
     context = random.exponential(size=len(samples))
-    (near, a), (far, b) = (plant(block, 150, reach, random) for reach in (50_000, 950_000))
+    (near, a), (far, b) = (
+        plant(block, int(count) // 2, reach, random) for reach in (50_000, 950_000)
+    )
     genes = pd.concat([near, far.assign(id="far" + far["id"])], ignore_index=True)
     dosages = standard(np.vstack([a, b]))
     values = dosages * (0.2 + 0.22 * standard(context)) + random.standard_normal(dosages.shape)

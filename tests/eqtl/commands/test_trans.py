@@ -153,6 +153,23 @@ def test_a_broad_effect_survives_the_hidden_factors_and_those_of_prepare(log):
     assert "would erase a broad effect" in log.text
 
 
+@pytest.mark.parametrize("is_mediated", [False, True])
+def test_a_broad_effect_does_not_spread_through_a_factor_to_other_genes(is_mediated):
+    random = np.random.default_rng(5)
+    dosages, values = random.binomial(2, 0.3, (20, 300)), with_factors(random, 600, 300)
+    hidden = random.standard_normal(300)
+    if is_mediated:
+        values[:120] += random.normal(0, 1.5, (120, 1)) * (0.6 * standard(dosages[7]) + hidden)
+    else:
+        values += random.normal(1, 0.5, (600, 1)) * hidden
+        values[:120] += 6 / 300**0.5 * standard(dosages[7])
+    own = scan_apart(dosages, values, pval_threshold=1).trans.query("variant_id == '7'")
+    z = (own["slope"] / own["slope_se"]).to_numpy()
+    assert np.abs(z[:120]).mean() > 5
+    assert abs(z[120:].mean()) < 0.3
+    assert z[120:].std() < 1.1
+
+
 @pytest.mark.parametrize("null_model", ["auto", "linear"])
 def test_effects_too_weak_for_any_gene_are_found_together(null_model):
     random = np.random.default_rng(3)

@@ -176,14 +176,15 @@ def coefficients(fit: Fit, rows: Integers) -> tuple[dict[str, Floats], Integers]
 def slopes_by_stratum(fit: Fit, dosage: Floats, strata: Integers) -> tuple[Floats, Floats]:
     """A variant's slope within each stratum, and its error; NaN where it does not vary."""
     members = 1.0 * (strata == np.arange(strata.max() + 1)[:, None])
-    space = fit.space.with_covariates(members.T)
-    columns = space.adjust(members * dosage)
-    varies = np.square(columns).sum(axis=1) > 1e-9 * np.square(space.whiten(dosage)).sum()
+    _, sizes, means = np.linalg.svd(fit.space.adjust(members), full_matrices=False)
+    means = means[sizes > 1e-6 * np.linalg.norm(fit.space.whiten(members))]
+    columns = fit.space.adjust(members * dosage)
+    columns, left = (x - x @ means.T @ means for x in (columns, fit.residual))
+    varies = np.square(columns).sum(axis=1) > 1e-9 * np.square(fit.space.whiten(dosage)).sum()
     inverse = np.linalg.pinv(columns[varies].T)
-    left = space.project(fit.residual)
     slopes, errors = np.full((2, len(members)), np.nan)
     slopes[varies] = inverse @ left
-    if (free := space.dimension - varies.sum()) > 0:
+    if (free := fit.space.dimension - len(means) - varies.sum()) > 0:
         variance = np.square(left - slopes[varies] @ columns[varies]).sum() / free
         errors[varies] = np.sqrt(variance * np.square(inverse).sum(axis=1))
     return slopes, errors
@@ -238,8 +239,10 @@ def additive_response(
         values[present] = additive_scores(values[present], space, shapes, random)
     effects = np.zeros(len(values))
     if len(signals):
-        adjusted = Space.plain(covariates).adjust(signals[:, present])
-        effects = np.linalg.lstsq(adjusted.T, values[present], rcond=None)[0] @ signals
+        own = model.space.without(~present)
+        effects = (
+            np.linalg.lstsq(own.adjust(signals).T, own.adjust(values), rcond=None)[0] @ signals
+        )
     fitted = model.fit(gene._replace(expression=values - effects), False)
     return fitted.response + effects, fitted.space
 

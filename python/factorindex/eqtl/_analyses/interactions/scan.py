@@ -14,6 +14,7 @@ from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.interactions import model
 from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.interactions.spread import deviations
+from factorindex.eqtl._analyses.null.space import products
 from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._analyses.windows import allele_counts
 from factorindex.eqtl._inputs.cohort import MIN_FREE_SAMPLES
@@ -32,11 +33,15 @@ class _Tested(NamedTuple):
 
 
 def interactions(tested: TestedGenes) -> list[Findings]:
+    # Exact copies of a variant, and no others, have the same product with a random vector.
+    dosages = tested.variants.dosages
+    marks = products(dosages, np.random.default_rng(0).standard_normal(dosages.shape[1:]))
+
     def analyse(found: Association) -> list[_Tested | None]:
-        window = found.variants.dosages[found.first : found.end]
+        window, own = dosages[found.first : found.end], marks[found.first : found.end]
         signals = model.main_signals(window, found.scales, found.response, found.space)
         contexts = (context.among(found.space.present) for context in tested.contexts)
-        return [_in_context(found, context, signals, tested) for context in contexts]
+        return [_in_context(found, context, signals, own, tested) for context in contexts]
 
     genes = side_by_side(analyse, tested.genes, tested.threads)
     for k, context in enumerate(tested.contexts):
@@ -60,16 +65,14 @@ def _laws(genes: list[_Tested], context: Context, tested: TestedGenes) -> list[N
     if context.spread_prior is not None:
         space = space.rescaled(deviations(context.spread_prior[0], context.shapes))
     term = term - np.average(term, weights=space.weights**2)
-    products = tested.variants.dosages - 2 * tested.variants.counts["af"][:, None].astype(
-        np.float32
-    )
-    products *= (term / np.abs(term).max()).astype(np.float32)
-    variants, windows = replace(tested.variants, dosages=products), [each.window for each in genes]
+    crossed = tested.variants.dosages - 2 * tested.variants.counts["af"][:, None].astype(np.float32)
+    crossed *= (term / np.abs(term).max()).astype(np.float32)
+    variants, windows = replace(tested.variants, dosages=crossed), [each.window for each in genes]
     return null_laws(variants, space, windows, tested.options.seed, tested.threads)
 
 
 def _in_context(
-    found: Association, context: Context, signals: Floats, tested: TestedGenes
+    found: Association, context: Context, signals: Floats, marks: Floats, tested: TestedGenes
 ) -> _Tested | None:
     free = found.space.dimension - len(context.terms) - len(signals)
     if len(context.distinct) < 2 or free < MIN_FREE_SAMPLES:
@@ -78,11 +81,13 @@ def _in_context(
     places = np.flatnonzero(_varies_throughout(window, context) & (found.scales > 0))
     if not len(places):
         return None
-    dosages = window if len(places) == len(window) else window[places]
+    _, firsts, rows = np.unique(marks[places], return_index=True, return_inverse=True)
+    dosages = window[places[firsts]]
     fit = model.robust_fit(found, context, dosages, signals, tested.model, options)
-    if not len(rows := np.flatnonzero(fit.is_estimable)):
+    places, rows = places[fit.is_estimable[rows]], rows[fit.is_estimable[rows]]
+    if not len(rows):
         return None
-    places, pvalues, weights = places[rows], np.full(len(window), np.nan), np.zeros(len(window))
+    pvalues, weights = np.full(len(window), np.nan), np.zeros(len(window))
     pvalues[places], prior = fit.estimates.pvalues[rows], found.prior[places]
     # Most interactions are at a variant with a main effect, whose test is independent of theirs.
     # But an element that answers only to a context may lie anywhere.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from factorindex._base.types import Floats
+from factorindex._base.types import Flags, Floats
 from factorindex.eqtl._analyses.noise import normal_noise, normalized
 from factorindex.eqtl._analyses.null.space import Space
 from factorindex.eqtl._analyses.trans.quadratic import QuadraticTail
@@ -25,6 +25,8 @@ _LEAST_MARKERS = 300
 _OUTLYING = 1e-5
 # No gene adds more than this squared z to the remainder, which is for effects on many genes.
 _MOST_FROM_ONE_GENE = 16.0
+# Under this p-value a variant has a broad effect, and its pairs are tested in another way.
+_BROAD = 1e-6
 _SMALLEST_PVALUE = 1e-300
 
 
@@ -56,9 +58,11 @@ class FactorTests:
     single: Floats
     joint: Floats
     remainder: Floats
-    #: The harmonic mean of all parts, and that of the first two.
+    #: The harmonic mean of the parts.
     pvalues: Floats
-    of_factors: Floats
+    #: Whether a variant surely moves the factors; and whether it moves them or many genes.
+    moves_factors: Flags
+    is_broad: Flags
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class FactorModel:
             stretch,
         )
 
-    def test(self, dosages: Singles, is_common: NDArray[np.bool_]) -> FactorTests:
+    def test(self, dosages: Singles, is_common: Flags) -> FactorTests:
         """`dosages` are standardised. A rare allele's sum of squares has no tail to rely on."""
         count, dimension = len(self.axes), self.space.dimension
         products = dosages @ self.pulled.T
@@ -122,20 +126,22 @@ class FactorModel:
         joint = special.betaincc(count / 2, (dimension - count) / 2, shares.sum(axis=1).clip(0, 1))
         remainder = np.full(len(dosages), np.nan)
         if self.tail:
-            sums = np.einsum("vk,vk->v", products[:, count:], products[:, count:]).astype(
-                np.float64
-            )
+            rest = products[:, count:]
+            sums = np.einsum("vk,vk->v", rest, rest).astype(np.float64)
+            if len(rows := np.flatnonzero(self._remainder(self.tail, sums) < 0.01)):
+                sums[rows] -= self._peaks(dosages[rows])
             remainder = self._remainder(self.tail, sums)
-            if len(rows := np.flatnonzero(is_common & (remainder < 0.01))):
-                remainder[rows] = self._remainder(
-                    self.tail, sums[rows] - self._peaks(dosages[rows])
-                )
-            remainder[~is_common] = np.nan
-        parts = np.maximum([single, joint, remainder], _SMALLEST_PVALUE)
-        means = (
-            np.maximum(1 / np.nanmean(1 / x, axis=0), _SMALLEST_PVALUE) for x in (parts, parts[:2])
+        parts = np.maximum(
+            [single, joint, np.where(is_common, remainder, np.nan)], _SMALLEST_PVALUE
         )
-        return FactorTests(correlations, shares.argmax(axis=1), *parts, *means)
+        pvalues = np.maximum(1 / np.nanmean(1 / parts, axis=0), _SMALLEST_PVALUE)
+        moves = 1 / np.mean(1 / parts[:2], axis=0) < _BROAD
+        is_broad = moves | (remainder < _BROAD)
+        single, joint, remainder = parts
+        strongest = shares.argmax(axis=1)
+        return FactorTests(
+            correlations, strongest, single, joint, remainder, pvalues, moves, is_broad
+        )
 
     def direction(self, dosage: Singles, tests: FactorTests, row: int) -> Floats:
         """The factor, or the combination of factors or of genes, that a variant raises."""

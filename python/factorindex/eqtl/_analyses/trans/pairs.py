@@ -65,8 +65,9 @@ class PairScan:
     scales: Floats
     #: (genes, 2): the first variant of each gene's cis region, and the one after its last.
     near: Integers
-    #: The variants that move the factors.
+    #: As in `FactorTests`, if the factors are covariates.
     is_broad: Flags
+    moves_factors: Flags
     threshold: float
 
     def run(self) -> tuple[Pairs, Pairs, Integers]:
@@ -85,7 +86,9 @@ class PairScan:
     def every_gene(self, chosen: Integers) -> Pairs:
         """All the pairs of a few variants, which are all broad or all not."""
         if self.is_broad[chosen[0]]:
-            correlations, ratios = self.stretch.broad_effects(self.dosages[chosen])
+            correlations, ratios = self.stretch.broad_effects(
+                self.dosages[chosen], self.moves_factors[chosen]
+            )
         else:
             correlations, ratios = np.empty((2, len(self.near), len(chosen)))
             for panel in self.stretch.panels:

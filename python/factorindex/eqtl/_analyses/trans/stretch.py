@@ -54,34 +54,39 @@ class Stretch:
             )
         return found
 
-    def broad_effects(self, dosages: Singles) -> tuple[Floats, Floats]:
-        """(genes, variants) correlations and ratios of lengths, for variants that move a factor.
+    def broad_effects(self, dosages: Singles, moves_factors: Flags) -> tuple[Floats, Floats]:
+        """(genes, variants) correlations and ratios of lengths, for variants with broad effects.
 
-        Removing that factor would erase their effects. It is left in, and the others are made
-        orthogonal to the variant. They then still carry their chance correlation with it into every
-        slope, in proportion to the loadings, so that part is found by a robust regression over the
-        genes and taken off, as in CATE and RUV-4.
+        Such a variant is part of the factors, so as covariates they would erase its effects and
+        pass them to other genes. Its chance correlation with the true factors shows in every slope,
+        in proportion to the loadings. That is found by a robust regression over the genes and taken
+        off, as in CATE and RUV-4, except along a direction that it surely moves.
         """
-        shape = len(self.is_far), len(dosages)
-        marginal, ratios = np.empty(shape), np.empty(shape)
+        correlations, ratios = np.empty((2, len(self.is_far), len(dosages)))
         for panel, _, _ in self._with_factors_in:
-            marginal[panel.genes], ratios[panel.genes] = panel.regress(dosages)
-        others = np.empty((shape[0], len(self.factors)))
+            correlations[panel.genes], ratios[panel.genes] = panel.regress(dosages)
+        others, left = np.empty((len(self.is_far), len(self.factors))), np.empty(len(self.is_far))
         for j, dosage in enumerate(dosages):
+            marginal = correlations[:, j]
             for panel, loadings, axes in self._with_factors_in:
-                moved = axes @ dosage
-                others[panel.genes] = loadings - np.outer(loadings @ moved, moved / (moved @ moved))
-            left = np.maximum(1 - marginal[:, j] ** 2 - np.square(others).sum(axis=1), 1e-12)
+                moved, own = axes @ dosage, marginal[panel.genes]
+                length = np.linalg.norm(panel.space.adjust(dosage))
+                moved /= max(length, 1e-12)
+                if moves_factors[j]:
+                    loadings = loadings - np.outer(loadings @ moved, moved / (moved @ moved))
+                else:
+                    own = (own - loadings @ moved) / np.sqrt(max(1 - moved @ moved, 1e-12))
+                others[panel.genes] = loadings
+                left[panel.genes] = np.maximum(1 - own**2 - np.square(loadings).sum(axis=1), 1e-12)
             used = self.is_far & (ratios[:, j] > 0)
             weights = left[used] ** -0.5
-            chance = _robust_slopes(others[used] * weights[:, None], marginal[used, j] * weights)
-            effects = marginal[:, j] - others @ chance
+            # With an intercept, effects of one sign do not pass for loadings of one sign.
+            design = np.column_stack([others[used] * weights[:, None], np.ones(len(weights))])
+            effects = marginal - others @ _robust_slopes(design, marginal[used] * weights)[:-1]
             lengths = np.sqrt(effects**2 + left)
-            marginal[:, j], ratios[:, j] = (
-                effects / lengths * (ratios[:, j] > 0),
-                ratios[:, j] * lengths,
-            )
-        return marginal, ratios
+            correlations[:, j] = effects / lengths
+            ratios[:, j] *= lengths
+        return correlations, ratios
 
 
 def _robust_slopes(x: Floats, y: Floats) -> Floats:

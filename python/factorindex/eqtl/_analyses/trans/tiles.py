@@ -14,8 +14,6 @@ from factorindex.eqtl._analyses.variants import Variants
 
 #: Of the variants that pass against the factors, those this near a better one are not leads.
 LEAD_DISTANCE = 1_000_000
-# A variant with a smaller p-value against the factors is taken to move them.
-_MOVES_FACTORS = 1e-6
 # The remainder is tested for a minor allele with this frequency or this many carriers.
 _COMMON_FREQUENCY, _COMMON_CARRIERS = 0.05, 25
 # A lead's genes are those that pass this rate for it, and those that load most.
@@ -58,13 +56,16 @@ class Tile:
     def scan(self) -> TileResult:
         stretch, table = self.stretch, self.variants.table
         dosages = standardize(self.variants.dosages, self.variants.scales)
-        tests, is_broad = None, np.zeros(len(dosages), bool)
+        tests, flags = None, np.zeros((2, len(dosages)), bool)
         if stretch.model:
             is_common = np.abs(table["af"].to_numpy() - 0.5) <= 0.5 - _COMMON_FREQUENCY
             is_common |= table["ma_samples"].to_numpy() >= _COMMON_CARRIERS
             tests = stretch.model.test(dosages, is_common)
-            is_broad = (tests.of_factors < _MOVES_FACTORS) & bool(len(stretch.factors))
-        scan = PairScan(stretch, dosages, self.variants.scales, self.near, is_broad, self.threshold)
+            if len(stretch.factors):
+                flags[:] = tests.is_broad, tests.moves_factors
+        scan = PairScan(
+            stretch, dosages, self.variants.scales, self.near, flags[0], flags[1], self.threshold
+        )
         hits, best, counts = scan.run()
         random = np.random.default_rng(self.seed)
         effective = effective_tests(dosages, stretch.expression.space, self.draws, random)
