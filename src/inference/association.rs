@@ -24,8 +24,6 @@ pub struct Regression {
     pub flips: Vec<SignFlips>,
     /// The same for what the features leave of each score.
     pub residual_flips: Vec<SignFlips>,
-    /// The share of the variance that the groups' own sums keep, once the covariates are removed.
-    pub kept: f64,
 }
 
 /// What the null distribution needs where the scores are not normal.
@@ -117,22 +115,9 @@ impl Test<'_> {
                 let mut residuals = self.scores.to_owned();
                 project_out(&features.t(), &mut residuals.view_mut().reversed_axes());
                 found.residual_flips = residuals.outer_iter().map(flips).collect();
-                found.kept = 1.0 - self.absorbed(features, groups) / features.nrows().max(1) as f64;
             }
         }
         Ok([first, second])
-    }
-
-    /// Σ_g ‖Z_g'F_g‖², for the intercept and covariates Z.
-    fn absorbed(&self, features: &Array2<f64>, groups: &Groups) -> f64 {
-        let n = features.ncols();
-        if groups.count() == n {
-            let leverage = self.basis.pow2().sum_axis(Axis(1)) + (n as f64).recip();
-            return features.pow2().dot(&leverage).sum();
-        }
-        let along = |column| groups.sums(&(features * &column)).pow2().sum();
-        groups.sums(features).pow2().sum() / n as f64
-            + self.basis.columns().into_iter().map(along).sum::<f64>()
     }
 
     /// `features` has orthonormal rows.

@@ -23,7 +23,6 @@ pub struct RegressionRecord {
     sums: [f64; 3],
     flips: Vec<SignFlipsRecord>,
     residual_flips: Vec<SignFlipsRecord>,
-    kept: f64,
 }
 
 #[derive(IntoPyObject)]
@@ -71,7 +70,6 @@ pub fn regress_scores<'py>(
         sums: x.shape.sums,
         flips: x.flips.into_iter().map(Into::into).collect(),
         residual_flips: x.residual_flips.into_iter().map(Into::into).collect(),
-        kept: x.kept,
     }))
 }
 

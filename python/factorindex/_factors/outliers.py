@@ -5,18 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from factorindex import _core
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Flags, Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis, FactorCount, analyse
 from factorindex._factors.design import Design
 from factorindex._stats import adjustment
 
 # Such a row holds this share of the variance along some direction among the factors, and is this
 # many times as far from the centre as nine rows in ten.
-_LEVERAGE, _DISTANCE = 1 / 3, 2.0
-# It is pulled in to this many of the other rows' standard deviations along each factor.
+_LEVERAGE, _DISTANCE = 0.3, 2.0
+# Or, however near, it holds this share of a factor; or the second share with two other rows.
+_OWN_FACTOR, _SHARED_FACTOR = 0.6, 0.85
+# It is pulled in to this many of the other rows' standard deviations along each factor. A row
+# that was ten times as far out as that is taken for an error, and is pulled in to one.
 _REACH = 3.0
 # One such row can hide another.
-_ROUNDS = 6
+_ROUNDS = 8
 
 
 def bounded_factors(
@@ -45,11 +48,20 @@ def _far_rows(design: Design, analysis: FactorAnalysis) -> Integers:
     leverage = np.einsum("nq,nq->n", factors, factors) / n
     # Among few rows, every one has a high leverage.
     high = leverage > min(max(_LEVERAGE, 4 * (q + 3) / n), 0.8)
-    if not high.any() or n - design.basis.shape[1] < 2 * q + 10:
+    if leverage.max() < _SHARED_FACTOR / 3 or n - design.basis.shape[1] < 2 * q + 10:
         return np.empty(0, dtype=np.int64)
     shares = analysis.variance_shares
     squares = np.einsum("nq,nq,q->n", factors, factors, shares) + max(1 - shares.sum(), 0)
-    return np.flatnonzero(high & (squares > _DISTANCE**2 * np.quantile(squares, 0.9)))
+    far = squares > _DISTANCE**2 * np.quantile(squares, 0.9)
+    # Where every column is kept, a factor is only a column, and a rare value no outlier.
+    return np.flatnonzero((high & far) | (analysis.rule != "all" and _owners(factors)))
+
+
+def _owners(factors: Floats) -> Flags:
+    shares = np.square(factors) / len(factors)
+    top = np.partition(shares, -3, axis=0)[-3:]
+    shared = (top.sum(axis=0) > _SHARED_FACTOR) & (shares >= top.min(axis=0).clip(0.1))
+    return np.asarray(((shares > _OWN_FACTOR) | (shared & (len(factors) >= 40))).any(axis=1))
 
 
 def _excess(design: Design, analysis: FactorAnalysis, rows: Integers) -> Floats:
@@ -61,7 +73,9 @@ def _excess(design: Design, analysis: FactorAnalysis, rows: Integers) -> Floats:
     expected = np.einsum("rc,qc->rq", without.extend(design.basis[rows]), slopes)
     gaps = factors[rows] - factors[others].mean(axis=0) - expected
     rest = without.residuals(factors[others].T)
-    reach = _REACH * rest.std(axis=1)
+    spread = rest.std(axis=1)
+    absurd = (np.abs(gaps) > 10 * _REACH * spread).any(axis=1, keepdims=True)
+    reach = np.where(absurd, 1.0, _REACH) * spread
     excess: Floats = gaps - gaps.clip(-reach, reach)
     # A row that alone has some variable, such as a rare category, is all that is known of it.
     spreads = np.linalg.svd(rest * np.sqrt(analysis.eigenvalues)[:, None], compute_uv=False)

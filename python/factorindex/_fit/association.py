@@ -25,7 +25,7 @@ _SHARES = ((0.4, 0.2), (0.2, 0.2))
 # Scores whose third and fourth cumulants are this small, beside n, are as good as normal.
 _NEARLY_NORMAL = 1e-4
 # A series is cut into at least this many, for what its autoregression leaves of the dependence.
-_SERIES_BLOCKS = 50
+_SERIES_BLOCKS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +140,7 @@ def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known:
     regressions = _core.regress_scores(
         factors, basis, rows.residual_scale, pairs, scores, with_shape, groups, threads
     )
+    kept = 1.0 if groups is None else _kept(basis, groups)
     tests, unexplained = [], [1.0] * len(scores)
     if known:
         by_known = np.square(np.einsum("kn,sn->sk", factors[:known], scores)).sum(axis=1) / n
@@ -154,7 +155,7 @@ def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known:
                     tail = grouped_tail(
                         found["flips"][s],
                         found["residual_flips"][s],
-                        found["kept"],
+                        kept,
                         k,
                         int(groups.max()) + 1,
                     )
@@ -171,6 +172,13 @@ def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known:
         (math.log1p(-min(p, 1 - 1e-16)) * total / share for p, share in tests), default=-99
     )
     return -math.expm1(smallest)
+
+
+def _kept(basis: Floats, groups: Integers) -> float:
+    """The share of a group's variance that removing the intercept and covariates leaves to it."""
+    n, sizes = len(groups), np.bincount(groups)
+    absorbed = sum(np.square(np.bincount(groups, column)).sum() for column in basis.T)
+    return float(1 - (np.square(sizes).sum() / n + absorbed) / n)
 
 
 def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:

@@ -8,7 +8,7 @@ from factorindex._stats.ranks import standardize
 from factorindex._stats.tails import beta_tail
 
 # Acting on a false alarm costs little, so a hint is enough.
-_LEVEL = 0.02
+_LEVEL = 0.04
 
 
 def shared_spread(factors: Floats, basis: Floats, scores: Floats) -> Floats | None:

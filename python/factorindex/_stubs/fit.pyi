@@ -104,7 +104,6 @@ class _Regression(TypedDict):
     sums: list[float]
     flips: list[_SignFlips]
     residual_flips: list[_SignFlips]
-    kept: float
 
 def kernel_sums(
     sources: Floats,
