@@ -19,6 +19,9 @@ use crate::stats::groups::Groups;
 pub enum Level {
     Value,
     Scores,
+    /// A Hessian from each sample's own curvature alone. It lacks the terms that pair two samples,
+    /// which average out, and which need a kernel sum for each row of `across`.
+    RoughHessian,
     Hessian,
     Influence,
 }
@@ -85,7 +88,7 @@ impl<'a> Conditional<'a> {
         Ok(self.evaluate(indices, &Array2::zeros((0, 0)), Level::Scores, context)?.scores)
     }
 
-    /// `across` is read from `Level::Hessian` on.
+    /// `across` is read from `Level::RoughHessian` on.
     pub fn evaluate(
         &self,
         indices: &ArrayRef2<f64>,
@@ -114,7 +117,7 @@ impl<'a> Conditional<'a> {
         if level >= Level::Scores {
             out.scores = (out.scores - alone.scores) * per_row;
         }
-        if level >= Level::Hessian {
+        if level >= Level::RoughHessian {
             let m = across.nrows();
             let per_parameter = Array2::from_shape_fn((d * m, 1), |(k, _)| per_bandwidth[k / m]);
             out.hessian = (out.hessian - alone.hessian) * &per_parameter * per_parameter.t();
@@ -174,6 +177,23 @@ impl Term<'_> {
         }
 
         let (m, pair) = (self.across.nrows(), Derivatives { axes: d, order });
+        let curvature = |a: usize, b: usize| {
+            let own_term = if a == b { 2.0 } else { 0.0 };
+            &pulls.row(pair.second(a, b)) + own_term * &r - &slopes.row(a) * &slopes.row(b)
+        };
+        out.hessian = Array2::zeros((d * m, d * m));
+        if level == Level::RoughHessian {
+            for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
+                let mut block = out.hessian.slice_mut(s![a * m..(a + 1) * m, b * m..(b + 1) * m]);
+                add_product(
+                    &mut block,
+                    1.0,
+                    &(&self.across.view() * &curvature(a, b)),
+                    &self.across.t(),
+                );
+            }
+            return Ok(out);
+        }
         // Row (a, k) is ∂ log S_i / ∂θ_ak.
         let mut gradients = Array2::zeros((d * m, n));
         for (row, gradient) in gradients.outer_iter_mut().enumerate() {
@@ -181,7 +201,6 @@ impl Term<'_> {
             azip!((g in gradient, &c in self.across.row(k), &slope in slopes.row(a), &r in &r,
                 &sum in moved.slice(s![k, 1 + a, ..])) *g = c * slope - r * sum);
         }
-        out.hessian = Array2::zeros((d * m, d * m));
         let mut curved = Array2::zeros((m, n));
         for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
             let at = pair.second(a, b);
@@ -202,10 +221,10 @@ impl Term<'_> {
         out.hessian = &out.hessian + &out.hessian.t() - product(&gradients, &gradients.t());
         if level == Level::Influence {
             out.parts = self.parts(&r, &(&out.scores - &slopes), gradients)?;
-            out.curvatures = Array3::from_shape_fn((d, d, n), |(a, b, i)| {
-                let own_term = if a == b { 2.0 * r[i] } else { 0.0 };
-                pulls[[pair.second(a, b), i]] + own_term - slopes[[a, i]] * slopes[[b, i]]
-            });
+            out.curvatures = Array3::zeros((d, d, n));
+            for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
+                out.curvatures.slice_mut(s![a, b, ..]).assign(&curvature(a, b));
+            }
         }
         Ok(out)
     }

@@ -53,7 +53,7 @@ pub fn estimate(
         None => {
             let indices = chart.indices(&sample.factors);
             let original = Original {
-                model: plan.model,
+                model: &plan.model.near(sample, chart, context)?,
                 response: sample.response,
                 indices: &indices,
                 groups: sample.groups,

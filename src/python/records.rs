@@ -131,7 +131,7 @@ impl TryFrom<ModelArg<'_>> for Model {
         match (kind.as_str(), curves.zip(residuals), bandwidths.as_slice()) {
             ("ranks", None, [_, _, ..]) => Ok(Self::Ranks(bandwidths)),
             ("paper", None, [_, _, ..]) => Ok(Self::Paper(bandwidths)),
-            ("sfadr", None, [_, _, ..]) => Ok(Self::Sfadr(bandwidths)),
+            ("sfadr", None, [_, _, ..]) => Ok(Self::Sfadr(bandwidths, None)),
             ("adjusted", Some((curves, residuals)), &[bandwidth]) => Ok(Self::Adjusted {
                 curves: Box::new(curves.into()),
                 residuals: owned(&residuals),

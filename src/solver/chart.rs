@@ -1,6 +1,6 @@
 //! Coordinates round a set of orthonormal directions: β(θ) is β + Cθ', made orthonormal again.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, s};
 
 use super::newton::Expansion;
 use crate::numeric::error::Result;
@@ -31,6 +31,16 @@ impl Chart {
 
     pub fn across(&self, factors: &ArrayRef2<f64>) -> Array2<f64> {
         product(&self.complement.t(), factors)
+    }
+
+    /// Takes θ to the entries of Cθ', index by index.
+    pub fn lift(&self) -> Array2<f64> {
+        let ((q, d), m) = (self.directions.dim(), self.complement.ncols());
+        let mut lift = Array2::zeros((d * q, d * m));
+        for a in 0..d {
+            lift.slice_mut(s![a * q..(a + 1) * q, a * m..(a + 1) * m]).assign(&self.complement);
+        }
+        lift
     }
 
     /// Cθ', from the leading entries of `step`.

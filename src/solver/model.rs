@@ -7,10 +7,11 @@ use super::adjusted::errors::{Errors, KernelErrors};
 use super::adjusted::{self, Curves, State};
 use super::chart::Chart;
 use super::moments::{Moment, Moments, leading};
-use super::newton::{Limits, Maximum, maximize};
+use super::newton::{Limits, Maximum, Objective, maximize};
 use super::sandwich::Influence;
 use super::{Sample, paper, ranks, sfadr};
 use crate::numeric::error::Result;
+use crate::numeric::linalg::product;
 use crate::numeric::parallel::Context;
 
 /// Lists of bandwidths hold one for each index, and then the response's.
@@ -24,7 +25,8 @@ pub enum Model {
         bandwidth: f64,
     },
     Paper(Vec<f64>),
-    Sfadr(Vec<f64>),
+    /// With the curvature of a nearby solution, if there is one.
+    Sfadr(Vec<f64>, Option<Array2<f64>>),
     Moments {
         moment: Moment,
         slices: usize,
@@ -88,8 +90,9 @@ impl Model {
                 let top = equation.solve(chart, limits, context)?;
                 top.map(|chart| Solution { chart, solved: Some(Solved::Paper(equation)) })
             }
-            Self::Sfadr(bandwidths) => {
-                let equations = sfadr::Equations::new(sample, bandwidths, context)?;
+            Self::Sfadr(bandwidths, curvature) => {
+                let equations = sfadr::Equations::new(sample, bandwidths, context)?
+                    .with_curvature(curvature.clone());
                 maximize(&equations, chart, limits, context)?
                     .map(|chart| Solution { chart, solved: None })
             }
@@ -105,6 +108,17 @@ impl Model {
                 }
             }
         })
+    }
+
+    /// The model for samples that differ little from `sample`, on which it peaks at `chart`.
+    pub fn near(&self, sample: Sample, chart: &Chart, context: Context) -> Result<Self> {
+        let Self::Sfadr(bandwidths, _) = self else { return Ok(self.clone()) };
+        let at = sfadr::Equations::new(sample, bandwidths, context)?.expand(chart, context)?;
+        let lift = chart.lift();
+        Ok(Self::Sfadr(
+            bandwidths.clone(),
+            Some(product(&lift, &product(&at.curvature, &lift.t()))),
+        ))
     }
 
     /// The model for some `rows`, whose `indices` (d × rows) are about to be standardised afresh.

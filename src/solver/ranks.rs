@@ -17,12 +17,18 @@ pub struct Likelihood<'a> {
     factors: ndarray::ArrayView2<'a, f64>,
     density: Conditional<'a>,
     prior: Prior<'a>,
+    hessian: Level,
 }
 
 impl<'a> Likelihood<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
         let density = Conditional::new(&sample.response, bandwidths, true, sample.groups, context)?;
-        Ok(Self { factors: sample.factors, density, prior: sample.prior })
+        Ok(Self { factors: sample.factors, density, prior: sample.prior, hessian: Level::Hessian })
+    }
+
+    /// With a cheaper Hessian, which is enough to find a peak's basin.
+    pub fn rough(self) -> Self {
+        Self { hessian: Level::RoughHessian, ..self }
     }
 
     /// The gain in log likelihood over no dependence, plus the log prior.
@@ -77,7 +83,7 @@ impl Objective for Likelihood<'_> {
     type Point = Chart;
 
     fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
-        Ok(self.evaluate(chart, Level::Hessian, context)?.0)
+        Ok(self.evaluate(chart, self.hessian, context)?.0)
     }
 
     fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {

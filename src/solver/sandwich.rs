@@ -29,12 +29,7 @@ pub fn inverse_rows(expansion: &Expansion) -> Result<Array2<f64>> {
 impl Influence {
     /// From the influences on θ.
     pub fn new(chart: &Chart, parts: &ArrayRef2<f64>, inverse_curvature: Array2<f64>) -> Self {
-        let ((q, d), m) = (chart.directions.dim(), chart.complement.ncols());
-        let mut lift = Array2::zeros((d * q, d * m));
-        for a in 0..d {
-            lift.slice_mut(s![a * q..(a + 1) * q, a * m..(a + 1) * m]).assign(&chart.complement);
-        }
-        Self { parts: product(&lift, parts), inverse_curvature }
+        Self { parts: product(&chart.lift(), parts), inverse_curvature }
     }
 
     /// Undoes each sample's pull on its own score, which would make the errors look too small.

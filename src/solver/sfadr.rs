@@ -20,6 +20,8 @@ pub struct Equations<'a> {
     bandwidths: Array2<f64>,
     /// The rows to average given v: 1, y, h and E(h|y).
     channels: Array2<f64>,
+    /// A curvature in the entries of β, to use in place of the Hessian.
+    known: Option<Array2<f64>>,
 }
 
 fn smooth(kernel: &Kernel, rows: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
@@ -35,7 +37,12 @@ impl<'a> Equations<'a> {
         let sums = smooth(&Kernel::among(scaled.view())?, &known, context)?;
         let channels = concatenate![Axis(0), known, &sums.slice(s![2.., ..]) / &sums.row(0)];
         let bandwidths = Array2::from_shape_fn((d, 1), |(a, _)| bandwidths[a]);
-        Ok(Self { sample, bandwidths, channels })
+        Ok(Self { sample, bandwidths, channels, known: None })
+    }
+
+    /// Each step then takes one evaluation, where the Hessian takes one for each parameter.
+    pub fn with_curvature(self, known: Option<Array2<f64>>) -> Self {
+        Self { known, ..self }
     }
 
     /// −(‖Σ g₁‖² + ‖Σ g₂‖²)/2n, and its gradient in β, within the plane that is tangent there.
@@ -95,6 +102,17 @@ impl Objective for Equations<'_> {
             let (value, slopes) = self.evaluate(&chart.moved(&steps.row(k))?, context)?;
             Ok((value, chart::gradient(&slopes.t(), &chart.complement.t())))
         };
+        if let Some(known) = &self.known {
+            let ((value, gradient), lift) = (at(angles)?, chart.lift());
+            let curvature = product(&lift.t(), &product(known, &lift));
+            return Ok(Expansion {
+                value,
+                gradient,
+                curvature,
+                angles,
+                indices: chart.directions.ncols(),
+            });
+        }
         let near = context.map(angles + 1, at)?.into_iter().collect::<Result<Vec<_>>>()?;
         let (value, gradient) = near[angles].clone();
         let curvature = |(k, l): (usize, usize)| {

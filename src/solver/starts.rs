@@ -13,6 +13,8 @@ use crate::numeric::parallel::Context;
 
 /// Starts nearer than this to an earlier start or peak lead to the same place.
 const SAME_BASIN: f64 = 0.45;
+/// The exact Hessian's cost grows as d²q. Beyond this, more steps with a rough one take less time.
+const EXACT_HESSIAN: usize = 32;
 
 pub struct Multistart {
     pub slices: usize,
@@ -34,6 +36,8 @@ pub fn next_index(
         || candidates(sample, known, search.slices),
     );
     let (likelihood, mut starts) = (likelihood?, starts?);
+    let costly = (known.ncols() + 1).pow(2) * known.nrows() > EXACT_HESSIAN;
+    let likelihood = if costly { likelihood.rough() } else { likelihood };
     if let Some(precisions) = sample.prior.0 {
         // The moments know nothing of the prior. A sample holds about one unit of information.
         let kept = precisions

@@ -7,6 +7,8 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayViewMut2, s};
 use super::knots::Knots;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
+use crate::numeric::simd::{LANES, Pack};
+use crate::vectorized;
 
 pub struct Blocks {
     size: usize,
@@ -121,6 +123,26 @@ impl Block {
         (0..runs.len()).map(|at| (0..4.min(at + 1)).map(|k| runs[at - k][k]).sum()).collect()
     }
 
+    /// Σ_i {values_i B(v_i) + slopes_i ∂_a B(v_i)} x_i', for the rows x_i of `x`, which fill whole packs.
+    pub fn project_rows(
+        &self,
+        values: &ArrayRef1<f64>,
+        slopes: &ArrayRef1<f64>,
+        a: usize,
+        x: &Array2<f64>,
+    ) -> Array2<f64> {
+        let mut runs = Vec::with_capacity(4 * self.samples.len());
+        self.runs(&[], |i, first, b| runs.push((i, first, b.map(|b| b * values[i]))));
+        let mut next = runs.iter_mut();
+        self.runs(&[a], |i, _, b| {
+            let (_, _, sums) = next.next().expect("the same runs");
+            (0..4).for_each(|k| sums[k] += b[k] * slopes[i]);
+        });
+        let mut out = Array2::zeros((self.width(), x.ncols()));
+        add_runs(&runs, x, &mut out);
+        out
+    }
+
     /// B(v_i)' `matrix` B(v_i) for each sample.
     pub fn quadratic(&self, matrix: &Array2<f64>) -> Array1<f64> {
         let (width, rows) = (self.width(), if self.down[0].is_empty() { 1 } else { 4 });
@@ -175,6 +197,25 @@ impl Block {
     }
 }
 
+vectorized! {
+    /// Each run adds four multiples of its sample's row of `x` to the rows of `out` from its first.
+    fn add_runs[simd](runs: &[(usize, usize, [f64; 4])], x: &Array2<f64>, out: &mut Array2<f64>) {
+        let width = x.ncols();
+        let x = x.as_slice().expect("contiguous values");
+        let out = out.as_slice_mut().expect("contiguous values");
+        for &(i, first, weights) in runs {
+            let row = x[i * width..][..width].as_chunks::<LANES>().0;
+            for (k, weight) in weights.into_iter().enumerate() {
+                let sums = out[(first + k) * width..][..width].as_chunks_mut::<LANES>().0;
+                let weight = Pack::splat(simd, weight);
+                for (sum, &x) in sums.iter_mut().zip(row) {
+                    *sum = Pack::new(simd, x).mul_add(weight, Pack::new(simd, *sum)).lanes;
+                }
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use ndarray::Axis;
@@ -202,6 +243,17 @@ mod tests {
             let gram = here.gram(&weights);
             let expected = (gram.dot(&design) * &design).sum_axis(Axis(0));
             assert!((here.quadratic(&gram) - expected).abs().sum() < 1e-9);
+
+            let x = Array2::from_shape_fn((40, 16), |(i, k)| ((i * k + k) as f64).cos());
+            crate::numeric::simd::on_every_instruction_set(|| {
+                let together = here.project_rows(&weights, &weights.pow2(), d - 1, &x);
+                for (sums, x) in together.columns().into_iter().zip(x.columns()) {
+                    let slopes = here.project(&(weights.pow2() * x), &[d - 1]);
+                    assert!(
+                        (here.project(&(&weights * &x), &[]) + slopes - sums).abs().sum() < 1e-10
+                    );
+                }
+            });
 
             let spline = Array1::linspace(0.0, 30.0, width).sin();
             let mut nudged = indices.clone();

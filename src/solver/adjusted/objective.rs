@@ -10,6 +10,7 @@ use super::spline::SplineBasis;
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
+use crate::numeric::vectors::padded;
 use crate::solver::Sample;
 use crate::solver::chart::{self, Chart};
 use crate::solver::newton::{Expansion, Objective};
@@ -86,7 +87,7 @@ impl<'a> Local<'a> {
         let size = d * m + 2 * width;
         let curve = |f: usize| d * m + f * width..d * m + (f + 1) * width;
         let mut out = Array2::zeros((size + 1 + d, size));
-        let scores = self.scores();
+        let (scores, rows) = (self.scores(), padded(&across.t()));
         out.slice_mut(s![size, ..d * m]).assign(&chart::gradient(&scores, &across));
         add_product(&mut out.slice_mut(s![size + 1.., ..d]), 1.0, &scores, &indices.t());
         for f in 0..2 {
@@ -97,12 +98,9 @@ impl<'a> Local<'a> {
                 out.slice_mut(s![curve(f), curve(h)]).assign(&gram);
             }
             for a in 0..d {
-                let along = self.along(2 + f, a);
-                for (k, c) in across.outer_iter().enumerate() {
-                    let mixed = self.block.project(&(&along * &c), &[])
-                        + self.block.project(&(&first * &c), &[a]);
-                    out.slice_mut(s![a * m + k, curve(f)]).assign(&mixed);
-                }
+                let mixed = self.block.project_rows(&self.along(2 + f, a), &first, a, &rows);
+                out.slice_mut(s![a * m..(a + 1) * m, curve(f)])
+                    .assign(&mixed.slice(s![.., ..m]).t());
             }
         }
         for (a, b) in (0..d).flat_map(|a| (a..d).map(move |b| (a, b))) {
