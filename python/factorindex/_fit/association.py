@@ -26,6 +26,9 @@ _SHARES = ((0.4, 0.2), (0.2, 0.2))
 _NEARLY_NORMAL = 1e-4
 # A series is cut into at least this many, for what its autoregression leaves of the dependence.
 _SERIES_BLOCKS = 40
+# Where random signs give way to an F test. An autoregression has already done most of their work,
+# so the first test of a series needs them less.
+_FAR, _FAR_IN_SERIES = 1e-3, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,12 +155,14 @@ def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known:
         for s, skew in enumerate(skews):
             if 0 < k < free and (left := unexplained[s]) > 1e-10:
                 if groups is not None:
+                    far = _FAR_IN_SERIES if rows.is_series and not tests else _FAR
                     tail = grouped_tail(
                         found["flips"][s],
                         found["residual_flips"][s],
                         kept,
                         k,
                         int(groups.max()) + 1,
+                        far,
                     )
                 elif skew is None:
                     tail = beta_tail(explained[s] / left, k, free)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.design import Design
@@ -13,8 +12,12 @@ from factorindex._fit.response import Response
 from factorindex._stats.serial import blocks, lag_correlations
 
 # Neighbours matter only if they are alike in both X and y. X has to show that beyond doubt, so
-# that rows in random order are left alone; then a hint in y is enough.
-_X_LEVEL, _Y_LEVEL = 2e-4, 0.1
+# that rows in random order are left alone. The more alike they are in X, the more a missed
+# correlation in y would cost, so its z-score need only reach from 3 down to 1.5.
+_X_SCORE = 3.5
+_Y_SCORES = ((0.0, 0.5), (3.0, 1.5))
+# A y that turns back no more often than this was sorted, perhaps within a few sets.
+_SORTED_TURNS = 3
 _FEWEST_BLOCKS = 20
 _BIN = 10
 
@@ -89,12 +92,13 @@ def _join(groups: Integers, originals: Integers) -> Integers:
 def _serial_correlation(factors: Floats, scores: Floats) -> float:
     """That of the products of the factors and y's errors; 0 unless neighbours are alike in both."""
     q, n = factors.shape
-    if n < _FEWEST_BLOCKS or _clearest(factors) < -ndtri(_X_LEVEL):
+    if n < _FEWEST_BLOCKS or _clearest(factors) < _X_SCORE:
         return 0.0
     # Sorting by y makes neighbours alike in X, and sorting by X in y, yet the rows are independent.
     # So each is judged by what the other does not explain.
-    rest = _given(factors, scores)
-    if _clearest(rest) < -ndtri(_X_LEVEL):
+    rest, steps = _given(factors, scores), np.diff(scores)
+    turns = min((steps < 0).sum(), (steps > 0).sum())
+    if turns <= _SORTED_TURNS or _clearest(rest) < _X_SCORE:
         return 0.0
     errors = _errors(factors, scores)
     sizes = np.abs(errors)
@@ -102,7 +106,7 @@ def _serial_correlation(factors: Floats, scores: Floats) -> float:
     # Each factor that is removed takes some of the correlation with it.
     in_x = float(np.maximum(lag_correlations(rest), 0).mean())
     in_y += (1 + q * in_x) / n
-    return in_x * min(in_y, 1.0) if in_y * math.sqrt(n) > -ndtri(_Y_LEVEL / 2) else 0.0
+    return in_x * min(in_y, 1.0) if in_y * math.sqrt(n) > np.interp(in_x, *_Y_SCORES) else 0.0
 
 
 def _clearest(factors: Floats) -> float:

@@ -6,8 +6,6 @@ from typing import Any
 
 from scipy.special import betaincc, chdtrc, fdtrc
 
-_FAR = 1e-3
-
 
 def beta_tail(share: float, k: float, free: int) -> float:
     """The chance that k of `free` dimensions explain this share of a normal score."""
@@ -28,20 +26,25 @@ def skewed_tail(share: float, k: int, free: int, sums: list[float], skew: float)
 
 
 def grouped_tail(
-    flips: Mapping[str, Any], residual_flips: Mapping[str, Any], kept: float, k: int, groups: int
+    flips: Mapping[str, Any],
+    residual_flips: Mapping[str, Any],
+    kept: float,
+    k: int,
+    groups: int,
+    far: float,
 ) -> float:
     """The same when only groups are independent, from `flips` of the score and of its residual.
 
     Random signs hold the level, but take a strong signal for variance, so their p-value soon stops
-    falling. Far in the tail it therefore gives way to an F test on the residual's variance.
+    falling. Below `far` it therefore gives way to an F test on the residual's variance.
     """
     tail = _sign_flip_tail(**flips, kept=kept)
     own, variance = residual_flips["own"], residual_flips["variance"]
-    if tail >= _FAR or variance <= 0 or groups <= k + 1:
+    if tail >= far or variance <= 0 or groups <= k + 1:
         return tail
     ratio = (flips["observed"] + flips["own"]) * kept * (1 - k / groups) / own
     wald = float(fdtrc(min(2 * own**2 / variance, k), groups - 1, ratio))
-    return min(tail, max(wald, tail * (tail / _FAR) ** 8))
+    return min(tail, max(wald, tail * (tail / far) ** 6))
 
 
 def _sign_flip_tail(
