@@ -153,7 +153,8 @@ fn block<S: Simd, const R: usize, const P: usize>(
             let mut right = [Pack::splat(simd, 0.0); P];
             for k in 0..P {
                 right[k] = load(simd, b.add(k * LANES));
-                if P == 3 {
+                // The processor does not foresee the next pack of so many rows at once.
+                if P == 3 || (P == 1 && S::F64_LANES < LANES) {
                     prefetch(b.wrapping_add((k + 4 * P) * LANES));
                 }
             }
