@@ -1,4 +1,4 @@
-"""Level and coverage where rows are not independent and alike: 300 rows, 120 variables, 5 factors."""
+"""Level and coverage on rows that are not independent and alike, with 5 factors."""
 
 from collections.abc import Callable
 from functools import partial

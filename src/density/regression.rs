@@ -1,4 +1,4 @@
-//! Local-linear regression, and its leave-one-out error.
+//! Local-linear regression.
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView1, Axis, s};
 
@@ -6,7 +6,6 @@ use super::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{Cholesky, product};
 use crate::numeric::parallel::Context;
-use crate::stats::groups::Groups;
 
 pub const MAX_INDICES: usize = 6;
 /// Where neighbours run out, this much weight pulls the slope, and then the level, to the global line.
@@ -19,7 +18,6 @@ pub struct LocalLinear<'a> {
     /// The intercept, then the slopes.
     line: Array1<f64>,
     rest: Array1<f64>,
-    groups: Option<&'a Groups>,
 }
 
 impl<'a> LocalLinear<'a> {
@@ -27,12 +25,7 @@ impl<'a> LocalLinear<'a> {
         let design = with_ones(indices);
         let gram = Cholesky::new(&product(&design, &design.t()));
         let line = gram.map_or(Array1::zeros(design.nrows()), |g| g.solve_vector(&design.dot(y)));
-        Self { indices, rest: &y.view() - along(&line, indices), line, groups: None }
-    }
-
-    /// Makes `errors` leave out each sample's whole group.
-    pub fn apart(self, groups: Option<&'a Groups>) -> Self {
-        Self { groups, ..self }
+        Self { indices, rest: &y.view() - along(&line, indices), line }
     }
 
     /// The fit at `targets`.
@@ -42,26 +35,11 @@ impl<'a> LocalLinear<'a> {
         bandwidths: &ArrayRef1<f64>,
         context: Context,
     ) -> Result<Array1<f64>> {
-        Ok(along(&self.line, targets) + self.smooth(Some(targets), bandwidths, context)?)
-    }
-
-    /// Each sample's error when its own term is left out of the local line.
-    pub fn errors(&self, bandwidths: &ArrayRef1<f64>, context: Context) -> Result<Array1<f64>> {
-        Ok(&self.rest - self.smooth(None, bandwidths, context)?)
-    }
-
-    fn smooth(
-        &self,
-        targets: Option<&ArrayRef2<f64>>,
-        bandwidths: &ArrayRef1<f64>,
-        context: Context,
-    ) -> Result<Array1<f64>> {
         let (d, n) = self.indices.dim();
         let bandwidths = bandwidths.view().insert_axis(Axis(1));
         let sources = &self.indices.view() / &bandwidths;
-        let scaled = targets.map(|targets| &targets.view() / &bandwidths);
-        let kernel = Kernel::between(sources.view(), scaled.as_ref().unwrap_or(&sources).view())?;
-        let kernel = kernel.apart(self.groups.filter(|_| targets.is_none()));
+        let scaled = &targets.view() / &bandwidths;
+        let kernel = Kernel::between(sources.view(), scaled.view())?;
         // The derivatives of a Gaussian sum are its moments about the target.
         let derivatives = Derivatives { axes: d, order: 2 };
         let mut sums = kernel.sums(
@@ -74,18 +52,13 @@ impl<'a> LocalLinear<'a> {
                 sums.multi_slice_mut((s![0, 0, ..], s![0, derivatives.second(a, a), ..]));
             curvature += &mass;
         }
-        if targets.is_none() {
-            let (mut mass, mut total) = sums.multi_slice_mut((s![0, 0, ..], s![1, 0, ..]));
-            mass -= 1.0;
-            total -= &self.rest;
-        }
         // The grid's error grows with the mass within reach; the priors stay above it.
         let floor = 1.0 + 1e-4 * n as f64;
         let level = |i: usize| {
             let (mass, total) = (sums.slice(s![0, .., i]), sums.slice(s![1, .., i]));
             local_level(mass, total, derivatives, floor)
         };
-        Ok((0..sums.dim().2).map(level).collect())
+        Ok(along(&self.line, targets) + (0..sums.dim().2).map(level).collect::<Array1<_>>())
     }
 }
 

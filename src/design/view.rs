@@ -161,7 +161,6 @@ impl<'a> Design<'a> {
     }
 
     /// The chosen columns as the design shows them, one in each row.
-    #[allow(dead_code)]
     pub fn gather(&self, chosen: &[usize]) -> Array2<f64> {
         let (Centring { mean, remainder, weight }, n) = (self.centring(), self.dim().0);
         let mut out = Array2::from_shape_fn((n, chosen.len()), |(i, k)| {

@@ -5,14 +5,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Matrix, NewMatrix, NewVector, Vector, owned};
-use super::records::{BandwidthGridArg, BestRecord, CurvesArg, SampleArg, useful_threads};
+use super::records::{CurvesArg, SampleArg, useful_threads};
 use super::run::run;
 use crate::density::conditional::{Conditional, Level};
 use crate::density::regression::LocalLinear;
 use crate::density::{Derivatives, Kernel, Path};
 use crate::solver::adjusted::Curves;
-use crate::solver::bandwidths::BandwidthGrid;
-use crate::stats::groups::Groups;
 
 fn path(name: &str) -> PyResult<Path> {
     match name {
@@ -74,30 +72,6 @@ pub fn kernel_likelihood<'py>(
     Ok(EvaluationRecord { value: at.value, scores, hessian, parts })
 }
 
-/// The value of a step is −n/2 times the log of the mean squared leave-one-out error.
-#[pyfunction]
-#[pyo3(signature = (indices, y, grid, threads, groups=None))]
-pub fn mean_bandwidths<'py>(
-    py: Python<'py>,
-    indices: Matrix<'py>,
-    y: Vector<'py>,
-    grid: BandwidthGridArg,
-    threads: usize,
-    groups: Option<Groups>,
-) -> PyResult<BestRecord> {
-    let (indices, y, grid) = (owned(&indices), y.as_array(), BandwidthGrid::from(grid));
-    let (d, n) = indices.dim();
-    let top = run(py, useful_threads(threads, n, d), |context| {
-        let regression = LocalLinear::new(&indices, &y).apart(groups.as_ref());
-        let value = |bandwidths: &[f64]| {
-            let errors = regression.errors(&ndarray::aview1(bandwidths), context)?;
-            Ok(-0.5 * n as f64 * (errors.dot(&errors) / n as f64 + 1e-16).ln())
-        };
-        grid.search(value, context)
-    });
-    top.map(Into::into)
-}
-
 #[pyfunction]
 pub fn local_linear<'py>(
     py: Python<'py>,
@@ -132,7 +106,6 @@ pub fn curve_values<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(kernel_sums, module)?)?;
     module.add_function(wrap_pyfunction!(kernel_likelihood, module)?)?;
-    module.add_function(wrap_pyfunction!(mean_bandwidths, module)?)?;
     module.add_function(wrap_pyfunction!(local_linear, module)?)?;
     module.add_function(wrap_pyfunction!(curve_values, module)?)?;
     Ok(())

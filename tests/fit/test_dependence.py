@@ -56,7 +56,9 @@ def associate(X, y, covariates=None, groups=None):
 @pytest.mark.parametrize("kind", ROWS)
 def test_the_association_test_holds_its_level(kind):
     rng, (rows, options) = np.random.default_rng(1), ROWS[kind]
-    found = np.array([associate(rows(rng, 5), rows(rng, 1)[:, 0], **options)[0] for _ in range(800)])
+    found = np.array(
+        [associate(rows(rng, 5), rows(rng, 1)[:, 0], **options)[0] for _ in range(800)]
+    )
     assert 0.025 < (found < 0.05).mean() < 0.07
     assert (found < 0.01).mean() < 0.02
 

@@ -211,3 +211,11 @@ def test_a_replicate_with_a_constant_response_fails():
     x = np.random.default_rng(10).standard_normal((60, 3))
     y = x[:, 0] >= x[:, 0].max()
     assert 8 < fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0).n_failed < 45
+
+
+def test_the_bootstrap_takes_missing_values():
+    x, y, _ = draw("strong", np.random.default_rng(11))
+    x[np.random.default_rng(0).random(x.shape) < 0.05] = np.nan
+    fit = fi.fit(x, y, n_indices=1)
+    result = fit.bootstrap(x, y, n_resamples=60, rng=0)
+    assert 0.8 < np.median(result.effects_se / fit.effects_se) < 1.2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import adjusted, errors
-from oracles.kernel import gradient, log_likelihood
+from oracles.kernel import gradient, log_likelihood, paper_scores
 from scipy.linalg import null_space, polar
 
 import factorindex as fi
@@ -116,3 +116,18 @@ def test_the_grid_finds_the_peak_of_the_exact_likelihood_of_ranks(link, d):
     slopes = gradient(exact, fit.directions).T.ravel()
     # The length of a Newton step from there, in standard errors.
     assert np.sqrt(slopes @ fit.directions_cov @ slopes) < 0.01
+
+
+def test_the_papers_equations_hold_to_rounding_where_the_sums_are_exact():
+    # With three indices and few samples, no sum goes on the grid.
+    data = fi.datasets.factor_design(150, 40, n_factors=4, link="ratio", noise=0.2, rng=2)
+    fit = fi.fit(data.X, data.y, n_factors=4, n_indices=3, method="paper")
+    assert fit.converged
+    h, b, beta, x = fit.factors, fit.loadings, fit.directions, data.X - data.X.mean(axis=0)
+    y = (data.y - data.y.mean()) / data.y.std()
+    scores = paper_scores((h @ beta).T, y, fit.choices.bandwidths).T
+    pull = (np.linalg.svd(x, compute_uv=False)[4:] ** 2).sum() / x.size * scores @ beta.T
+    u2 = h @ b.T @ b - x @ b - pull
+    assert np.abs(pull).max() > 1
+    assert_allclose(u2 - u2.mean(axis=0) - h @ h.T @ u2 / 150, 0, atol=1e-6)
+    assert_allclose((np.eye(4) - beta @ beta.T) @ h.T @ scores / 150, 0, atol=1e-7)

@@ -106,7 +106,9 @@ def test_a_tiny_but_clear_factor_is_kept_only_if_it_matters(share):
 
 def test_one_row_does_not_decide_the_findings():
     X, y = spectra(np.random.default_rng(2), 60)
-    counts = [len(fi.fit(np.delete(X, i, 0), np.delete(y, i)).select(0.05, "bh")) for i in range(20)]
+    counts = [
+        len(fi.fit(np.delete(X, i, 0), np.delete(y, i)).select(0.05, "bh")) for i in range(20)
+    ]
     assert min(counts) > max(20, max(counts) / 2)
 
 

@@ -67,17 +67,6 @@ def for_errors(residuals: Floats, groups: Integers | None, threads: int) -> Band
     )
 
 
-def for_mean(indices: Floats, y: Floats, adjusted: bool, threads: int) -> BandwidthSearch:
-    """Cross-validate the local-linear regression of y, which has unit variance.
-
-    An adjusted y has little curve left in it, so that search starts wide.
-    """
-    d, n = indices.shape
-    rate = 1.3 * float(n) ** (-1 / (d + 4))
-    grid = BandwidthGrid((2.5 if adjusted else rate,) * d, 1.8, rate / (12 if d == 1 else 4), 2.4)
-    return _search(_core.mean_bandwidths(indices, y, grid, threads))
-
-
 def widen_ranks(search: BandwidthSearch) -> Bandwidths:
     """The best bandwidths for a density are too narrow for its slopes, and so for β."""
     *indices, response = search.best

@@ -78,7 +78,7 @@ def resample(
         )
     random = np.random.default_rng(rng)
     indices = fit.transform(X, covariates=covariates, n_threads=threads)
-    design = make_design(X, covariates, fit.choices.scale, threads)
+    design = make_design(X, covariates, fit.choices.scale, threads, fill=True)
     response = prepare(design.remove_covariates(design.response(y))[0], design.basis.size > 0)
     # Rows that the fit pulled in would set the factors of every replicate that drew them.
     rows = np.setdiff1d(np.arange(fit.n_samples), fit.choices.outliers)

@@ -116,9 +116,6 @@ def kernel_sums(
 def kernel_likelihood(
     sample: Sample, across: Floats, bandwidths: Sequence[float], leave_one_out: bool, threads: int
 ) -> _Evaluation: ...
-def mean_bandwidths(
-    indices: Floats, y: Floats, grid: BandwidthGrid, threads: int, groups: Integers | None = None
-) -> _Best: ...
 def local_linear(
     indices: Floats, y: Floats, targets: Floats, bandwidths: Floats, threads: int
 ) -> Floats: ...
