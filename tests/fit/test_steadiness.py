@@ -104,8 +104,9 @@ def test_a_tiny_but_clear_factor_is_kept_only_if_it_matters(share):
     assert len(fit.select(0.05, "bh")) > 55
 
 
-def test_one_row_does_not_decide_the_findings():
-    X, y = spectra(np.random.default_rng(2), 60)
+@pytest.mark.parametrize("seed", [2, 3])
+def test_one_row_does_not_decide_the_findings(seed):
+    X, y = spectra(np.random.default_rng(seed), 60)
     counts = [
         len(fi.fit(np.delete(X, i, 0), np.delete(y, i)).select(0.05, "bh")) for i in range(20)
     ]

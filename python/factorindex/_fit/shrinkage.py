@@ -146,10 +146,12 @@ def for_effects(fitted: Fitted, analysis: FactorAnalysis) -> Floats:
 
 
 def _highest_cut(analysis: FactorAnalysis) -> float:
-    """Factors above a gap that is wider than the whole spectrum below it are left as they are."""
-    values = analysis.eigenvalues
-    strong = values[:-1] / values[1:] >= np.maximum(_CLEAR_GAP, values[1:] / values[-1])
-    return float(values[np.flatnonzero(strong)[-1]] / 6 if strong.any() else values[0])
+    """Factors above a clear gap stay whole, if the spectrum below it is flat like noise."""
+    values, spectrum, q = analysis.eigenvalues, analysis.spectrum, analysis.n_factors
+    steps = len(spectrum) - np.arange(2, q + 1)
+    flat = (steps >= 3) & (values[1:] / spectrum[-1] < np.minimum(_GAP**steps, _CLEAR_GAP))
+    strong = np.flatnonzero(flat & (values[:-1] >= _CLEAR_GAP * values[1:]))
+    return float(values[strong[-1]] / 6 if len(strong) else values[0])
 
 
 def shrink(fitted: Fitted, kept: Floats) -> Fitted:
