@@ -24,8 +24,7 @@ from timing import peak_bytes, print_comparison, print_row, seconds, show, yards
 
 import factorindex as fi
 from factorindex import _core
-from factorindex._fit import estimate
-from factorindex._fit import inference as last_stage
+from factorindex._fit import api as _fit
 from factorindex.datasets import factor_design, genotype_design, paper_design
 
 GIVEN: dict[str, Any] = {"n_factors": 6, "n_indices": 1}
@@ -137,12 +136,11 @@ def project(x: Any, effects: Any) -> object:
 
 
 def inference() -> None:
-    for name, data, groups in (
-        ("authors'", paper_design(rng=0), None),
-        ("binary", factor_design(link="binary", rng=0), None),
-        ("authors', in 60 groups", paper_design(rng=0), np.arange(300) // 5),
+    for name, data in (
+        ("authors'", paper_design(rng=0)),
+        ("binary", factor_design(link="binary", rng=0)),
     ):
-        job = partial(fi.fit, data.X, data.y, groups=groups, **GIVEN)
+        job = partial(fi.fit, data.X, data.y, **GIVEN)
         whole, spent = seconds(job), inference_seconds(job)
         resampling = seconds(partial(job().bootstrap, data.X, data.y, n_resamples=500, rng=0))
         print(f"300 × 500, {name}: inference adds {spent / (whole - spent):.0%} to a fit;", end=" ")
@@ -150,20 +148,26 @@ def inference() -> None:
 
 
 def inference_seconds(job: Callable[[], object]) -> float:
-    """The time to find dependence, test association, and turn influences into p-values."""
+    """The time in the association test, the standard errors and the p-values."""
     spent = []
 
-    def timed(module: Any, *names: str) -> Any:
-        def run(function: Any, *arguments: Any) -> Any:
+    def timed(function: Any) -> Any:
+        def run(*arguments: Any) -> Any:
             start, result = time.perf_counter(), function(*arguments)
-            spent.append(time.perf_counter() - start)
+            spent.append(
+                result["inference_time"]
+                if isinstance(result, dict)
+                else time.perf_counter() - start
+            )
             return result
 
-        return mock.patch.multiple(module, **{x: partial(run, getattr(module, x)) for x in names})
+        return run
 
     with (
-        timed(estimate, "find_dependence", "association_pvalue"),
-        timed(last_stage, "standard_errors", "tested"),
+        mock.patch.object(_core, "estimate", timed(_core.estimate)),
+        mock.patch.multiple(
+            _fit, association_pvalue=timed(_fit.association_pvalue), fdtrc=timed(_fit.fdtrc)
+        ),
     ):
         for _ in range(50):
             job()

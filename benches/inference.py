@@ -1,14 +1,20 @@
 """Coverage, standard errors, level and power at n = 300, with default options."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
 from studies import options, repeat
-from timing import print_row
+from timing import print_row, seconds
 
 import factorindex as fi
+from factorindex._fit import estimate as stage
+from factorindex._fit import inference as last_stage
+from factorindex.datasets import factor_design, paper_design
 
 N, P, Q = 300, 500, 6
 # Only the first half of the variables load on the factors, so the rest have no effect.
@@ -115,8 +121,42 @@ def levels(repeats: int) -> None:
         print_row(link, count, *(f"{rate:.4f}" for rate in rates), f"{(d == 2).mean():.1%}")
 
 
+def cost(_repeats: int) -> None:
+    for name, data, groups in (
+        ("authors'", paper_design(rng=0), None),
+        ("binary", factor_design(link="binary", rng=0), None),
+        ("authors', in 60 groups", paper_design(rng=0), np.arange(300) // 5),
+    ):
+        job = partial(fi.fit, data.X, data.y, groups=groups, n_factors=6, n_indices=1)
+        whole, spent = seconds(job), inference_seconds(job)
+        resampling = seconds(partial(job().bootstrap, data.X, data.y, n_resamples=500, rng=0))
+        print(f"300 × 500, {name}: inference adds {spent / (whole - spent):.0%} to a fit;", end=" ")
+        print(f"500 replicates cost {resampling / whole:.0f} fits")
+
+
+def inference_seconds(job: Callable[[], object]) -> float:
+    """The time to find dependence, test association, and turn influences into p-values."""
+    spent = []
+
+    def timed(module: Any, *names: str) -> Any:
+        def run(function: Any, *arguments: Any) -> Any:
+            start, result = time.perf_counter(), function(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return mock.patch.multiple(module, **{x: partial(run, getattr(module, x)) for x in names})
+
+    with (
+        timed(stage, "find_dependence", "association_pvalue"),
+        timed(last_stage, "standard_errors", "tested"),
+    ):
+        for _ in range(50):
+            job()
+    return float(np.median(np.reshape(spent, (50, -1)).sum(axis=1)))
+
+
 if __name__ == "__main__":
-    parts = {"coverage": coverage, "levels": levels}
+    parts = {"coverage": coverage, "levels": levels, "cost": cost}
     arguments = options(__doc__, 500, parts)
     for part in arguments.only:
         parts[part](arguments.repeats)

@@ -144,7 +144,7 @@ def _combined(rows: _Rows, ranking: Ranking, level: Floats, threads: int, known:
         factors, basis, rows.residual_scale, pairs, scores, with_shape, groups, threads
     )
     kept = 1.0 if groups is None else _kept(basis, groups)
-    tests, unexplained = [], [1.0] * len(scores)
+    tests, unexplained = list[tuple[float, float]](), [1.0] * len(scores)
     if known:
         by_known = np.square(np.einsum("kn,sn->sk", factors[:known], scores)).sum(axis=1) / n
         regressions[0]["rank"] -= known
