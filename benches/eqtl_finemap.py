@@ -1,12 +1,13 @@
 """Credible sets for planted variants on real genotypes, beside susieR's.
 
-    python benches/eqtl_finemap.py sets near|far|relatives [--genes 600] [--peer 150] [--seed 1]
+    python benches/eqtl_finemap.py sets close|near|far|relatives [--genes 600] [--peer 150]
     python benches/eqtl_finemap.py speed [--genes 12]
 
-Each gene has one to three causal variants, which explain 3% to 15% of the variance each. Under
-"near" their chance falls as 1 / (1 + distance / 20 kb), and under "far" it is the same throughout
-±1 Mb. "relatives" is "near" in sibships of four, with a family effect of 40% of the noise. susieR
-(Debian's r-cran-susier) gets the first genes, and its answers are kept in data/.
+Each gene has one to three causal variants, which explain 3% to 15% of the variance each. Their
+chance falls with the distance d as (1 + d / 10 kb)^−1.5 under "close", as (1 + d / 20 kb)^−1 under
+"near", and not at all under "far". "relatives" is "near" in sibships of four, with a family effect
+of 40% of the noise. susieR (Debian's r-cran-susier) gets the first genes, and its answers are kept
+in data/.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from factorindex import eqtl
 from factorindex.eqtl._inputs.genotypes import Region, open_genotypes
 
 WINDOW = 10**6
+DECAYS = {"close": (1e4, 1.5), "near": (2e4, 1), "far": (1, 0), "relatives": (2e4, 1)}
 SUSIE = """
 arguments <- commandArgs(TRUE)
 n <- as.integer(arguments[2])
@@ -86,8 +88,8 @@ def simulate(case: str, genes: int, seed: int) -> Study:
         random = np.random.default_rng([seed, gene])
         study.starts[gene] = random.choice(starts)
         window = study.window(gene)
-        distance = np.abs(study.pos[window] - study.starts[gene]) * (case != "far")
-        chance = 1 / (1 + distance / 20_000)
+        scale, power = DECAYS[case]
+        chance = 1 / (1 + np.abs(study.pos[window] - study.starts[gene]) / scale) ** power
         count = gene % 3 + 1
         causal = window.start + random.choice(len(chance), count, False, chance / chance.sum())
         x, shares = study.dosages[causal].astype(float), random.uniform(0.03, 0.15, count)
@@ -206,7 +208,7 @@ def speed(genes: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["sets", "speed"])
-    parser.add_argument("case", nargs="?", choices=["near", "far", "relatives"], default="near")
+    parser.add_argument("case", nargs="?", choices=list(DECAYS), default="near")
     parser.add_argument("--genes", type=int)
     parser.add_argument("--peer", type=int, default=150)
     parser.add_argument("--seed", type=int, default=1)
