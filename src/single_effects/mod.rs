@@ -42,6 +42,9 @@ pub struct Settings {
     pub sizes: Vec<(f64, f64)>,
     /// An effect is kept while the logarithm of its Bayes factor is above this.
     pub least_evidence: f64,
+    /// None is added while one is under this. A weak effect explains too little to lower the next
+    /// one's evidence, so they would pile up in the same place.
+    pub weak_evidence: f64,
     /// A round adds at most `batch` variables, if one outside has a probability above `entry`.
     pub rounds: usize,
     pub batch: usize,
@@ -85,7 +88,7 @@ pub fn fit(problem: &Problem, settings: &Settings, context: Context) -> Result<F
         let outside = spare.mean_bayes_factor(set.prior(), |j| !set.contains(j)).min(1.0);
         // Early on nothing is known of the noise, so even a weak first effect gets its turn.
         let is_wanted = round == 0 || spare.evidence > settings.least_evidence;
-        if !is_wanted || effects.count() == settings.max_effects {
+        if !is_wanted || !effects.has_room(settings) {
             found.pop();
         }
         let entrants = entrants(&found, &set, settings);

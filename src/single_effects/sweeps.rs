@@ -33,6 +33,11 @@ impl Effects {
         self.effects.len()
     }
 
+    pub fn has_room(&self, settings: &Settings) -> bool {
+        let is_weak = |one: &Effect| one.posterior.evidence < settings.weak_evidence;
+        self.count() < settings.max_effects && !self.effects.iter().any(is_weak)
+    }
+
     pub fn noise(&self) -> f64 {
         self.residual / self.degrees_of_freedom
     }
@@ -89,9 +94,9 @@ impl Effects {
                 left += &effect.image;
                 self.effects.extend(refit(&mut left));
             }
-            // One at a time, or a second effect would take what shrinkage left of the first.
-            if self.count() < settings.max_effects {
-                self.effects.extend(refit(&mut left));
+            while self.has_room(settings) {
+                let Some(effect) = refit(&mut left) else { break };
+                self.effects.push(effect);
             }
             let before = std::mem::replace(&mut bound, self.settle(set, &left));
             if bound - before < settings.tolerance {

@@ -60,6 +60,8 @@ class Settings:
     max_effects: int = 10
     # An effect stays while its log Bayes factor is above this.
     least_evidence: float = 0.0
+    # One weak effect takes up the chance peaks. More would only repeat it.
+    weak_evidence: float = 1.0
     # Each round adds up to `batch` variables to the working set, if one has probability `entry`.
     rounds: int = 12
     batch: int = 128

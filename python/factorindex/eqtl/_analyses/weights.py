@@ -22,9 +22,9 @@ _SETTINGS = Settings(
     sizes=[(0.005, 0.2), (0.02, 0.15), (0.08, 0.1), (0.3, 0.05)],
     max_effects=6,
     least_evidence=-math.inf,
+    weak_evidence=-math.inf,
     rounds=2,
-    sweeps=6,
-    tolerance=-math.inf,
+    sweeps=3,
     locate=False,
 )
 # The smallest weights, up to this share of the total, are left out.
