@@ -52,7 +52,8 @@ pub struct Settings {
     /// A round ends after `sweeps`, or once the evidence's lower bound gains under `tolerance`.
     pub sweeps: usize,
     pub tolerance: f64,
-    /// Whether to weigh all the variables at the end. Without it a fit has only coefficients.
+    /// Whether to weigh all the variables for each effect. Without it they are weighed only for
+    /// what the effects leave, and a fit has only its coefficients.
     pub locate: bool,
 }
 
@@ -80,7 +81,7 @@ pub fn fit(problem: &Problem, settings: &Settings, context: Context) -> Result<F
         if round == settings.rounds && !settings.locate {
             return Ok(collect(&set, &effects, &[], None));
         }
-        let left = correlations_left(&set, &effects, &marginal, context)?;
+        let left = correlations_left(&set, &effects, &marginal, settings.locate, context)?;
         let prior = Prior::new(&settings.sizes, effects.noise());
         let weigh = |row: ArrayView1<f64>| prior.update(&row, set.prior(), 0.0);
         let mut found: Vec<_> = left.rows().into_iter().map(weigh).collect();
@@ -88,7 +89,7 @@ pub fn fit(problem: &Problem, settings: &Settings, context: Context) -> Result<F
         let outside = spare.mean_bayes_factor(set.prior(), |j| !set.contains(j)).min(1.0);
         // Early on nothing is known of the noise, so even a weak first effect gets its turn.
         let is_wanted = round == 0 || spare.evidence > settings.least_evidence;
-        if !is_wanted || !effects.has_room(settings) {
+        if settings.locate && !(is_wanted && effects.has_room(settings)) {
             found.pop();
         }
         let entrants = entrants(&found, &set, settings);
@@ -119,15 +120,23 @@ impl Problem<'_> {
     }
 }
 
-/// For each effect, every variable's product with what the others leave; last, with what all leave.
+/// Every variable's product with what the others leave of `each` effect; last, with what all leave.
 fn correlations_left(
     set: &WorkingSet,
     effects: &Effects,
     marginal: &ArrayRef2<f64>,
+    each: bool,
     context: Context,
 ) -> Result<Array2<f64>> {
-    let mut left = set.correlate_all(&set.combine(&effects.means(set.len())), context)?;
+    let mut means = effects.means(set.len());
+    if !each && means.nrows() > 1 {
+        means = means.sum_axis(Axis(0)).insert_axis(Axis(0));
+    }
+    let mut left = set.correlate_all(&set.combine(&means), context)?;
     let residual = &marginal.row(0) - &left.sum_axis(Axis(0));
+    if !each {
+        return Ok(residual.insert_axis(Axis(0)));
+    }
     left += &residual;
     left.push_row(residual.view()).expect("one length");
     // Members' products are known exactly, and near-copies of a strong variable need that.

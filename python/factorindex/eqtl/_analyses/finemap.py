@@ -47,15 +47,8 @@ def fine_map_gene(gene: Association, lbf: bool) -> Findings:
     listings = _list_sets(gene, posterior, sets) if sets else {}
     if lbf:
         first = [each.effect for each in sets]
-        factors = np.zeros((MAX_EFFECTS, len(prior)))
-        factors[: len(order)] = posterior.log_bayes_factors[
-            first + [k for k in order if k not in first]
-        ]
-        # The variants are spelled once the eGenes are known.
-        columns = dict(zip(LBF_COLUMNS, factors, strict=True)) | {
-            "variant": np.full(len(prior), None)
-        }
-        listings["lbf"] = Listing(np.arange(gene.first, gene.end), columns)
+        factors = posterior.log_bayes_factors[first + [k for k in order if k not in first]]
+        listings["lbf"] = _list_factors(gene, factors)
     status = "capped" if len(posterior.evidence) == MAX_EFFECTS else "ok"
     return Findings({"n_signals": len(sets), "finemap": status}, listings)
 
@@ -143,6 +136,14 @@ def _distinct(candidates: list[CredibleSet | None], gene: Association) -> list[C
         if not sets or independent(gene, np.array([each.members[0] for each in [*sets, new]])):
             sets.append(new)
     return sets
+
+
+def _list_factors(gene: Association, factors: Floats) -> Listing:
+    rows = np.flatnonzero(gene.scales)
+    padded = np.pad(factors[:, rows], [(0, MAX_EFFECTS - len(factors)), (0, 0)])
+    # The variants are spelled once the eGenes are known.
+    columns = dict(zip(LBF_COLUMNS, padded, strict=True)) | {"variant": np.full(len(rows), None)}
+    return Listing(gene.first + rows, columns)
 
 
 def _list_sets(

@@ -24,6 +24,7 @@ _SETTINGS = Settings(
     least_evidence=-math.inf,
     weak_evidence=-math.inf,
     rounds=2,
+    batch=64,
     sweeps=3,
     locate=False,
 )

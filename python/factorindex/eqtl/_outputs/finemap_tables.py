@@ -144,13 +144,15 @@ TABLES = [
         "parquet",
         pa.schema([*GENE, *SITE, *fields(pa.float32(), "log10_pval_nominal r2")]),
         locus_pictures,
-        finish=of_egenes,
+        lambda options: options.finemap,
+        of_egenes,
     ),
     OutputTable(
         "by_genotype",
         "parquet",
         pa.schema([*GENE, *SITE, *fields(COUNT, "genotype n"), *fields(REAL, " ".join(QUANTILES))]),
         locus_pictures,
-        finish=of_egenes,
+        lambda options: options.finemap,
+        of_egenes,
     ),
 ]

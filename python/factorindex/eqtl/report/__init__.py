@@ -96,7 +96,7 @@ def _heading(column: pd.Series) -> str:
 def _why_no_locus(scan: SavedScan) -> str:
     if scan.has("loci"):
         return "This is not an eGene, so the scan kept no locus for it."
-    return "This scan is from an earlier release, which kept no loci. Run it again to see them."
+    return "This scan was not fine-mapped, so it kept no loci. Run it again to see them."
 
 
 def _figures(genes: pd.DataFrame, fdr: float) -> Iterable[tuple[str, object]]:

@@ -168,7 +168,7 @@ function describe(row) {
   const title = `<h3>${cell(row, "phenotype_id")}</h3>`;
   if (!loci[row]) return `${title}<p class="note">${element("gene").dataset.absent}</p>`;
   const locus = JSON.parse(loci[row]);
-  const none = cell(row, "n_signals") ? "No credible set: the evidence is spread over variants that are not in LD." : "This scan was not fine-mapped.";
+  const none = "No credible set: the evidence is spread over variants that are not in LD.";
   return `${title}<p class="note">Lead ${cell(row, "variant_id")}, q-value ${cell(row, "qval")}. Points that would overlap are left out.</p>
     <div class="pictures">${drawLocus(locus, cell(row, "chrom"))}${drawBoxes(locus)}</div>
     ${locus.sets.length ? listSets(locus.sets) : `<p class="note">${none}</p>`}`;

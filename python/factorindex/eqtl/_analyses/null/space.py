@@ -198,7 +198,9 @@ class Space:
         assert self.kinship is not None
         if self.parent:
             total = self.parent._usual_genetic_variance * self.parent.dimension
-            return float(total - self._genetic_variances(self._absences.rows).sum()) / self.dimension
+            return (
+                float(total - self._genetic_variances(self._absences.rows).sum()) / self.dimension
+            )
         total = (self.kinship.values / self._variances) @ self.present
         return float(total - self._genetic_variances(self.basis).sum()) / self.dimension
 
