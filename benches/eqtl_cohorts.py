@@ -59,7 +59,9 @@ def haplotypes() -> tuple[pd.DataFrame, np.ndarray]:
 
 def geuvadis(step: int = 1) -> Cohort:
     variants, alleles = haplotypes()
-    return Cohort(variants[::step].reset_index(drop=True), alleles[::step, ::2] + alleles[::step, 1::2])
+    return Cohort(
+        variants[::step].reset_index(drop=True), alleles[::step, ::2] + alleles[::step, 1::2]
+    )
 
 
 def real_study() -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -56,7 +56,9 @@ def main() -> None:
         scans = related if case in COHORTS else shuffled if case in SHUFFLES else simulated
         for n in options.samples if scans is simulated else [0]:
             randoms = (np.random.default_rng([seed, n, *case.encode()]) for seed in options.seeds)
-            genes = pd.concat(x for each in randoms for x in scans(case, n, each, options.null_model))
+            genes = pd.concat(
+                x for each in randoms for x in scans(case, n, each, options.null_model)
+            )
             gene_test = "" if case in SHIFTS else rates(genes["pval_gene"])
             cells = [case, genes["n"].max(), gene_test, rates(genes["pval_spread"])]
             print("|", " | ".join(map(str, cells)), "|", flush=True)
