@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::run::run;
 use crate::numeric::error::{Error, Result};
-use crate::scan::draws::{self, Directions, Window};
+use crate::scan::draws::{self, Directions, Variants, Window};
 use crate::scan::evidence::evidence;
 use crate::scan::families::{self, Blocks};
 use crate::scan::products::{Rows, products};
@@ -125,6 +125,13 @@ pub fn normal_equivalents<'py>(
 }
 
 #[derive(FromPyObject)]
+pub struct VariantsRecord<'py> {
+    dosages: Dosages<'py>,
+    pos: PyReadonlyArray1<'py, i64>,
+    scales: Values<'py>,
+}
+
+#[derive(FromPyObject)]
 pub struct DirectionsRecord<'py> {
     bases: PyReadonlyArray2<'py, f64>,
     pulled: PyReadonlyArray2<'py, f64>,
@@ -146,20 +153,23 @@ pub struct DrawsRecord<'py> {
 #[pyfunction]
 pub fn null_draws<'py>(
     py: Python<'py>,
-    dosages: Dosages<'py>,
-    positions: PyReadonlyArray1<'py, i64>,
+    variants: VariantsRecord<'py>,
     directions: DirectionsRecord<'py>,
     windows: Vec<WindowRecord<'py>>,
     threads: usize,
 ) -> PyResult<DrawsRecord<'py>> {
-    let (dosages, positions) = (row_major(dosages.as_array())?, positions.as_slice()?);
+    let variants = Variants {
+        dosages: row_major(variants.dosages.as_array())?,
+        positions: variants.pos.as_slice()?,
+        keys: variants.scales.as_slice()?,
+    };
     let windows = windows.iter().map(|w| Ok(Window { first: w.first, prior: w.prior.as_slice()? }));
     let windows = windows.collect::<PyResult<Vec<_>>>()?;
     let (bases, pulled) = (directions.bases.as_array(), directions.pulled.as_array());
     let dimension = directions.dimension;
     let found = run(py, threads, |context| {
         let directions = Directions::new(bases, pulled, dimension);
-        draws::draw(context, dosages, positions, &directions, &windows)
+        draws::draw(context, &variants, &directions, &windows)
     })?;
     Ok(DrawsRecord {
         statistics: found.statistics.into_pyarray(py),

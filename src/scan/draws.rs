@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2};
 
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
@@ -72,15 +72,21 @@ impl Directions {
     }
 }
 
+pub struct Variants<'a> {
+    pub dosages: ArrayView2<'a, f32>,
+    pub positions: &'a [i64],
+    /// Any number that a variant's dosages alone decide, and that tells most variants apart.
+    pub keys: &'a [f64],
+}
+
 pub fn draw(
     context: Context,
-    dosages: ArrayView2<f32>,
-    positions: &[i64],
+    variants: &Variants,
     directions: &Directions,
     windows: &[Window],
 ) -> Result<Draws> {
     let mut runs: Vec<Range<usize>> = Vec::new();
-    for run in positions.chunk_by(|a, b| a / TASK_BASES == b / TASK_BASES) {
+    for run in variants.positions.chunk_by(|a, b| a / TASK_BASES == b / TASK_BASES) {
         let first = runs.last().map_or(0, |before| before.end);
         runs.push(first..first + run.len());
     }
@@ -93,7 +99,7 @@ pub fn draw(
             let own: Vec<&Window> = genes.iter().map(|&g| &windows[g]).collect();
             let mut part = empty(own.len());
             if !own.is_empty() {
-                add_run(dosages.slice(s![run.clone(), ..]), run.start, directions, &own, &mut part);
+                add_run(variants, run, directions, &own, &mut part);
             }
             (genes, part)
         })?;
@@ -111,27 +117,39 @@ fn empty(genes: usize) -> Draws {
     Draws { statistics: Array2::zeros((genes, DRAWS)), maxima: Array2::zeros((genes, MAXIMA)) }
 }
 
+/// Exact copies are worked out once. Their order is that of their keys, which no cut affects.
 fn add_run(
-    dosages: ArrayView2<f32>,
-    start: usize,
+    variants: &Variants,
+    run: Range<usize>,
     directions: &Directions,
     windows: &[&Window],
     out: &mut Draws,
 ) {
+    let (n, dosages) = (variants.dosages.ncols(), variants.dosages.to_slice().expect("row-major"));
+    let row = |j: usize| &dosages[j * n..][..n];
+    let bits = |j: usize| pulp::bytemuck::cast_slice::<f32, u8>(row(j));
+    let compare = |&a: &usize, &b: &usize| {
+        variants.keys[a].total_cmp(&variants.keys[b]).then_with(|| bits(a).cmp(bits(b)))
+    };
+    let mut order: Vec<usize> = run.collect();
+    order.sort_by(compare);
+    let distinct: Vec<&[usize]> = order.chunk_by(|a, b| compare(a, b).is_eq()).collect();
+
     let sums = out.statistics.as_slice_mut().expect("new").as_chunks_mut().0;
     let maxima = out.maxima.as_slice_mut().expect("new").as_chunks_mut().0;
     let mut products = [[0.0; 2 * BASES]; TILE];
     let (mut squares, mut factors) = ([[0.0; BASES]; TILE], [[0.0; BASES]; TILE]);
     let mut weights = vec![[0.0; TILE]; windows.len()];
-    for (t, tile) in dosages.axis_chunks_iter(Axis(0), TILE).enumerate() {
+    for tile in distinct.chunks(TILE) {
         for (weights, window) in weights.iter_mut().zip(windows) {
-            let prior =
-                |j: usize| window.prior.get((start + t * TILE + j).checked_sub(window.first)?);
-            *weights = std::array::from_fn(|j| {
-                prior(j).filter(|_| j < tile.nrows()).map_or(0.0, |&weight| weight as f32)
-            });
+            let prior = |j: &usize| window.prior.get(j.wrapping_sub(window.first));
+            *weights = [0.0; TILE];
+            for (weight, copies) in weights.iter_mut().zip(tile) {
+                *weight = copies.iter().filter_map(prior).sum::<f64>() as f32;
+            }
         }
-        correlate(tile.to_slice().expect("row-major"), &directions.columns, &mut products);
+        let rows = std::array::from_fn(|j| row(tile[j.min(tile.len() - 1)][0]));
+        correlate(&rows, &directions.columns, &mut products);
         for (round, (&shifts, scales)) in SHIFTS.iter().zip(&directions.scales).enumerate() {
             evaluate(&products, shifts, scales, directions.dimension, &mut squares, &mut factors);
             accumulate(&factors, &weights, &mut sums[round..]);
@@ -144,7 +162,7 @@ fn add_run(
 
 vectorized! {
     /// Each variant's products with the bases, scaled to length one, and then the same again.
-    fn correlate[simd](tile: &[f32], columns: &[Round], out: &mut [[f32; 2 * BASES]; TILE]) {
+    fn correlate[simd](tile: &[&[f32]; TILE], columns: &[Round], out: &mut [[f32; 2 * BASES]; TILE]) {
         // As many sums as there are registers for.
         if S::F32_LANES == 16 {
             multiply::<S, 4>(simd, tile, columns, out);
@@ -170,7 +188,7 @@ vectorized! {
 #[inline(always)]
 fn multiply<S: Simd, const V: usize>(
     simd: S,
-    tile: &[f32],
+    tile: &[&[f32]; TILE],
     columns: &[Round],
     out: &mut [[f32; 2 * BASES]; TILE],
 ) {
@@ -178,9 +196,9 @@ fn multiply<S: Simd, const V: usize>(
     let n = columns.len();
     for column in (0..BASES / S::F32_LANES).step_by(V) {
         for first in (0..TILE).step_by(R) {
-            let mut rows = [tile; R];
+            let mut rows = [tile[0]; R];
             for (r, row) in rows.iter_mut().enumerate() {
-                *row = &tile[((first + r) * n).min(tile.len() - n)..][..n];
+                *row = &tile[first + r][..n];
             }
             let mut sums = [[simd.splat_f32s(0.0); V]; R];
             for i in 0..n {
@@ -283,6 +301,8 @@ fn raise(maxima: &mut Round, values: &Round) {
 
 #[cfg(test)]
 mod tests {
+    use ndarray::{Axis, s};
+
     use super::*;
     use crate::numeric::simd::on_every_instruction_set;
 
@@ -300,15 +320,17 @@ mod tests {
     fn draws_match_scalar_arithmetic() {
         let (p, n) = (31, 40);
         let noise = |a: usize, b: usize| (((a * 7919 + b * 104_729) % 1009) as f64).powi(2).sin();
-        let dosages = Array2::from_shape_fn((p, n), |(j, i)| (1.0 + noise(j + 300, i)) as f32);
+        let dosages = Array2::from_shape_fn((p, n), |(j, i)| (1.0 + noise(j % 13 + 300, i)) as f32);
         let bases = Array2::from_shape_fn((BASES, n), |(k, i)| noise(k, i) / 20f64.sqrt());
         let positions: Vec<i64> = (0..p as i64).map(|j| 15_000 * j).collect();
         let prior = [0.05; 20];
         let products = dosages.mapv(f64::from).dot(&bases.t());
+        let keys: Vec<f64> = dosages.rows().into_iter().map(|row| row.sum().into()).collect();
+        let variants = Variants { dosages: dosages.view(), positions: &positions, keys: &keys };
         on_every_instruction_set(|| {
             let directions = Directions::new(bases.view(), bases.view(), n);
             let windows = [Window { first: 0, prior: &prior }, Window { first: 11, prior: &prior }];
-            let found = draw(Context::SERIAL, dosages.view(), &positions, &directions, &windows);
+            let found = draw(Context::SERIAL, &variants, &directions, &windows);
             let found = found.unwrap();
             for b in (0..DRAWS).step_by(37) {
                 let [x, y, z] = SHIFTS[b / BASES];

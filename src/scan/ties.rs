@@ -11,7 +11,7 @@ use crate::vectorized;
 /// Curves lie this far apart in the inverse hyperbolic sine of the skewness.
 const SKEWNESS_STEP: f64 = 0.35;
 /// Nearer the centre than this z, the normal curve stands.
-const FIRST_Z: f64 = 0.8;
+const FIRST_Z: f64 = 1.0;
 /// Beyond this z, a tail that is lighter than the normal one is not taken at its word.
 const TRUSTED_Z: f64 = 5.0;
 

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Floats
 
 NULL_BASES: int
 
@@ -24,8 +24,7 @@ def normal_equivalents(
     dosages: NDArray[np.float32], correlations: Floats, response: Floats, dimension: float
 ) -> Floats: ...
 def null_draws(
-    dosages: NDArray[np.float32],
-    positions: Integers,
+    variants: object,
     directions: object,
     windows: Sequence[object],
     threads: int,

@@ -99,7 +99,7 @@ def _half_square(statistic: float) -> float:
     if statistic < 1e-4:
         return max(2 * statistic, 0.0)
     u = min(2 * statistic, statistic + math.log1p(2 * statistic))
-    for _ in range(4):
+    for _ in range(3):
         lost = -math.expm1(-u)
         u -= (u + math.log(lost / u) - statistic) / (1 / lost - 1 / u)
     return u
@@ -137,7 +137,7 @@ def null_laws(
 ) -> list[NullLaw]:
     """From one set of responses, uniform on the sphere of a `space` that has every sample."""
     directions = _directions(space, seed)
-    found = _core.null_draws(variants.dosages, variants.pos, directions, windows, threads)
+    found = _core.null_draws(variants, directions, windows, threads)
     found["statistics"].sort(axis=1)
     squares = -(space.dimension - 1.5) * np.log1p(-found["maxima"].astype(np.float64))
     shapes = _fit_beta(special.erfc(np.sqrt(squares / 2)).clip(1e-30, 1 - 1e-9))

@@ -1,6 +1,6 @@
 """What an analysis of the tested genes is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -29,10 +29,13 @@ class Listing(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
-    """Columns for a gene's own row, and its rows of other tables, by their names."""
+    """Columns for a gene's own row, and its rows of other tables, by their names.
+
+    A long listing can be given as a function, which is called when its rows are written.
+    """
 
     row: Row = field(default_factory=dict)
-    listings: dict[str, Listing] = field(default_factory=dict)
+    listings: Mapping[str, "Listing | Callable[[], Listing]"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

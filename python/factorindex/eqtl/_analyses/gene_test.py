@@ -38,6 +38,8 @@ __all__ = [
 NARROW_WINDOWS = (20_000, 100_000)
 # Where one value holds more than this share of the samples, no scale makes expression normal.
 _MOST_TIED = 0.1
+# Beside a variant with a larger z²/2, the Bayes factors of the rest are lost.
+_UNDERFLOW = 250
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def evidence_by_distance(
         correlations = products(variants.dosages[first:end], space.pull_back(scores))
         factors, offset = Evidence.of(correlations * variants.scales[first:end], space.dimension)
         distance = distances(variants.pos[first:end], gene.start, gene.end)
-        sums, sizes = by_component(distance, factors / 2), by_component(distance)
+        sums, sizes = by_component(distance, factors / 2)
         yield GeneEvidence(plain_chromosome(gene.chrom), gene.start, sums, offset, sizes)
 
 
@@ -200,7 +202,7 @@ def _test(
     posterior = (
         prior * (evidence if ready.is_tied else Evidence.of(correlations, space.dimension))[0]
     )
-    parts = [*_window_pvalues(ready, variants, tested, options), single_pvalue(statistic)]
+    parts = [*_window_pvalues(ready, variants, tested, evidence, options), single_pvalue(statistic)]
     found = Association(
         gene=ready.gene,
         variants=variants,
@@ -235,7 +237,7 @@ def _allow_for_ties(
 
 
 def _window_pvalues(
-    ready: _Ready, variants: Variants, correlations: Floats, options: Options
+    ready: _Ready, variants: Variants, correlations: Floats, whole: Evidence, options: Options
 ) -> list[float]:
     """NaN for a window that holds no more than the one inside it."""
     pvalues, before = [], 0
@@ -243,9 +245,11 @@ def _window_pvalues(
         first, end = variants.between(*ready.gene.window(min(width, options.window)))
         pvalue = math.nan
         if end - first > before:
-            own = correlations[first - ready.first : end - ready.first]
-            factors, offset = Evidence.of(own, ready.tested.space.dimension)
-            pvalue = single_pvalue(offset + math.log(factors.sum() / len(own)))
+            own = slice(first - ready.first, end - ready.first)
+            factors, offset = whole.factors[own], whole.offset
+            if offset > _UNDERFLOW:
+                factors, offset = Evidence.of(correlations[own], ready.tested.space.dimension)
+            pvalue = single_pvalue(offset + math.log(factors.sum() / len(factors)))
         pvalues.append(pvalue)
         before = end - first
     return pvalues

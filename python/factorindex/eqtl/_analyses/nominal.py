@@ -1,5 +1,7 @@
 """The regression of a gene on each variant alone."""
 
+import functools
+
 import numpy as np
 
 from factorindex._base.types import Integers
@@ -9,7 +11,8 @@ from factorindex.eqtl._analyses.windows import allele_counts
 
 
 def nominal_statistics(tested: TestedGenes) -> list[Findings]:
-    return tested.each(lambda gene: Findings({}, {"nominal": regressions(gene, slice(None))}))
+    later = (functools.partial(regressions, gene, slice(None)) for gene in tested.genes)
+    return [Findings({}, {"nominal": listing}) for listing in later]
 
 
 def regressions(gene: Association, rows: slice | Integers) -> Listing:

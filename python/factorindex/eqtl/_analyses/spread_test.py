@@ -20,42 +20,49 @@ from factorindex.eqtl._analyses.transform import binary_unit, inverse_normal, no
 _MEAN_VARIANTS = 5
 # After the lead, a variant enters the mean when z²/2, plus the log of its relative prior, passes.
 _ENTRY = 4.0
+_FAR_SHARE, _BESIDE_LEAD = 0.02, 150
 _RANK_STEPS = 2
 # The share of the level that goes to the variants of the mean.
-_MEAN_SHARE = 0.2
+_MEAN_SHARE = 0.15
 
 
 class _Mean:
     """The dosages and squared dosages of variants chosen one at a time."""
 
     def __init__(self, found: Association) -> None:
-        self._found, self._dosages = found, found.variants.dosages[found.first : found.end]
+        self._found = found
         #: Orthonormal and adjusted; and which of them are dosages.
         self.directions = np.zeros((0, len(found.residual)))
         self.is_linear: list[bool] = []
         #: The share of each variant's square that they leave.
         self.left = np.ones(len(found.prior))
 
-        correlations, unexplained, j = found.correlations, 1.0, found.lead
-        log_prior = np.log(found.prior / found.prior.max() + SMALLEST_PVALUE)
+        # Only variants that the prior or the lead favours are looked at, as that costs a pass each.
+        first, last = np.cumsum(found.prior).searchsorted([_FAR_SHARE, 1 - _FAR_SHARE])
+        first = max(min(first, found.lead - _BESIDE_LEAD), 0)
+        near = slice(first, max(last, found.lead + _BESIDE_LEAD) + 1)
+        correlations, unexplained, j = found.correlations[near], 1.0, found.lead
+        log_prior = np.log(found.prior[near] / found.prior.max() + SMALLEST_PVALUE)
         for _ in range(min(_MEAN_VARIANTS, max(found.space.dimension // 16, 1))):
             new = self._add(j)
-            overlaps, parts = self.correlations(new), new @ found.residual
-            self.left -= np.square(overlaps).sum(axis=0)
-            correlations, unexplained = (
-                correlations - parts @ overlaps,
-                unexplained - float(parts @ parts),
-            )
+            overlaps, parts = self.correlations(new, near), new @ found.residual
+            self.left[near] -= np.square(overlaps).sum(axis=0)
+            correlations = correlations - parts @ overlaps
+            unexplained -= float(parts @ parts)
             merits = correlations**2 * (found.space.dimension / 2 / max(unexplained, 1e-12))
             merits += log_prior
             if merits[j := int(merits.argmax())] < _ENTRY:
                 break
+            j += first
 
-    def correlations(self, vectors: Floats) -> Floats:
-        return products(self._dosages, self._found.space.pull_back(vectors)) * self._found.scales
+    def correlations(self, vectors: Floats, rows: slice = slice(None)) -> Floats:
+        found = self._found
+        dosages = found.variants.dosages[found.first : found.end][rows]
+        return products(dosages, found.space.pull_back(vectors)) * found.scales[rows]
 
     def _add(self, j: int) -> Floats:
-        dosage, before = self._dosages[j].astype(np.float64), len(self.directions)
+        dosage = self._found.variants.dosages[self._found.first + j].astype(np.float64)
+        before = len(self.directions)
         for power, term in enumerate(self._found.space.adjust(np.array([dosage, dosage**2])), 1):
             term -= self.directions @ term @ self.directions
             if (length := math.sqrt(term @ term)) > 1e-3 / self._found.scales[j]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from factorindex.eqtl._analyses.variants import count_filtered, filter_variants
 from factorindex.eqtl._inputs.batches import Batch, Gene
 from factorindex.eqtl._inputs.genotypes import Block
 from factorindex.eqtl._options import Options
-from factorindex.eqtl._outputs.columns import NOMINAL, tabulate
+from factorindex.eqtl._outputs.columns import NOMINAL, tabulate, tabulate_lazily
 from factorindex.eqtl._outputs.genes import TEST_PARTS
 from factorindex.eqtl._outputs.registry import wanted_tables
 from factorindex.eqtl._run.tasks import Part
@@ -35,7 +36,7 @@ def scan_batch(
     tested = [each for each in outcomes if isinstance(each, Association)]
 
     sites = pa.Table.from_pandas(variants.table, preserve_index=False, nthreads=1)
-    listed: dict[str, list[tuple[Gene, Listing]]] = defaultdict(list)
+    listed: dict[str, list[tuple[Gene, Listing | Callable[[], Listing]]]] = defaultdict(list)
     first, *others = wanted_tables(options)
     if tested:
         _add_leads(tested, sites, rows)
@@ -45,8 +46,11 @@ def scan_batch(
                 rows[found.gene.name].update(findings.row)
                 for name, listing in findings.listings.items():
                     listed[name].append((found.gene, listing))
-    tables = {table.name: tabulate(table.schema, listed[table.name], sites) for table in others}
-    tables[first.name] = pa.Table.from_pylist(list(rows.values()), first.schema)
+    tables: dict[str, Iterable[pa.Table]] = {
+        table.name: tabulate_lazily(table.schema, listed[table.name], sites, threads)
+        for table in others
+    }
+    tables[first.name] = [pa.Table.from_pylist(list(rows.values()), first.schema)]
     return Part(tables, count_filtered(block, filtered, batch.counted_from))
 
 

@@ -1,15 +1,17 @@
 """The columns that several tables share, and a table made from genes' listings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from factorindex.eqtl._analyses.findings import Listing
+from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._inputs.batches import Gene
 
 TEXT, WHOLE, COUNT, REAL = pa.string(), pa.int64(), pa.int32(), pa.float64()
+_PIECE_ROWS, _GENES_AT_ONCE = 2**17, 8
 
 
 def fields(kind: pa.DataType, names: str) -> list[pa.Field]:
@@ -34,6 +36,28 @@ def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
     if isinstance(values, np.ndarray):
         values = pa.array(values, field.type, from_pandas=True)
     return table.set_column(place, field, values)
+
+
+def tabulate_lazily(
+    schema: pa.Schema,
+    listed: Sequence[tuple[Gene, Listing | Callable[[], Listing]]],
+    sites: pa.Table,
+    threads: int,
+) -> Iterator[pa.Table]:
+    """As `tabulate`, in pieces of a bounded size."""
+    waiting: list[tuple[Gene, Listing]] = []
+    rows = 0
+    for first in range(0, len(listed), _GENES_AT_ONCE):
+        genes, later = zip(*listed[first : first + _GENES_AT_ONCE], strict=True)
+        workers = threads if callable(later[0]) else 1
+        listings = side_by_side(lambda each: each() if callable(each) else each, later, workers)
+        waiting += zip(genes, listings, strict=True)
+        rows += sum(len(listing.places) for listing in listings)
+        if rows >= _PIECE_ROWS:
+            yield tabulate(schema, waiting, sites)
+            waiting, rows = [], 0
+    if waiting:
+        yield tabulate(schema, waiting, sites)
 
 
 def tabulate(

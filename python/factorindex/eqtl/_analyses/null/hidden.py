@@ -23,7 +23,8 @@ _FEWEST_DISTANT = 30
 _JUDGES = 400
 # The factors are kept if they remove this share of the noise, by this many standard errors.
 _LEAST_GAIN, _LEAST_Z = 0.01, 4.0
-_KEPT_STRETCHES = 8
+# What was worked out for the stretches is kept, up to about so many numbers.
+_KEPT_CELLS = 2**22
 
 
 class Places(NamedTuple):
@@ -73,6 +74,9 @@ class HiddenFactors:
         whole = cls(places, vectors, coordinates, penalties, resolvents, dimension, no_blend)
         return whole._blended()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_stretches": {}}
+
     @property
     def count(self) -> int:
         """The number of directions of which the blend leaves under half as much as of most."""
@@ -102,7 +106,7 @@ class HiddenFactors:
             inverses = np.linalg.inv(np.eye(len(own)) - solved @ own.T)
             undone = (inverses * (solved @ solved.transpose(0, 2, 1))).sum(axis=(1, 2))
             traces = own.shape[1] - self.penalties * (self.resolvents.sum(axis=1) + undone)
-            if len(self._stretches) >= _KEPT_STRETCHES:
+            if len(self._stretches) * (own.size + inverses.size + 1000) > _KEPT_CELLS:
                 self._stretches.clear()
             found = self._stretches[key] = _Neighbours(own, inverses, traces)
         return found
@@ -130,7 +134,7 @@ class HiddenFactors:
         if gains.mean() < max(_LEAST_GAIN, _LEAST_Z * gains.std() / np.sqrt(len(gains))):
             return None
         gain = -float(np.expm1(-gains.mean()))
-        return replace(self, blend=weights[1:] / weights[0], gain=gain, _stretches={})
+        return replace(self, blend=weights[1:] / weights[0], gain=gain)
 
 
 def _spaced_out(places: Places) -> Integers:

@@ -12,7 +12,7 @@ from factorindex.eqtl._analyses.transform import has_ties, normal_scores
 
 FEWEST_GENES = 20
 # More genes would cost much, and teach little more.
-_MOST_GENES, _MOST_CELLS, _ENOUGH_GENES = 3000, 2**22, 300
+_MOST_GENES, _MOST_CELLS, _ENOUGH_GENES = 3000, 3 * 2**20, 300
 _MOST_MISSING, _MOST_TIED = 0.3, 0.8
 _MOST_FACTORS = 40
 # A factor's eigenvalue is this many times the largest that noise would give.

@@ -26,15 +26,17 @@ def distances(pos: Integers, start: int, end: int) -> Integers:
     return np.asarray(np.maximum(np.maximum(start + 1 - pos, pos - end), 0))
 
 
-def by_component(distance: Integers, values: Floats | None = None) -> Floats:
-    """The sum of the variants' values, or their number, under each component's weights."""
-    return np.asarray(_DECAYS @ np.bincount(_MIDDLES.searchsorted(distance), values, len(KNOTS)))
+def by_component(distance: Integers, values: Floats) -> tuple[Floats, Floats]:
+    """The sum of the variants' values, and their number, under each component's weights."""
+    knots = _MIDDLES.searchsorted(distance)
+    sums, sizes = (_DECAYS @ np.bincount(knots, each, len(KNOTS)) for each in (values, None))
+    return sums, sizes
 
 
 class GeneEvidence(NamedTuple):
     chrom: str
     pos: int
-    #: `by_component` of the Bayes factors, which are over e to the `offset`, and of ones.
+    #: `by_component` of the Bayes factors, which are over e to the `offset`.
     factors: Floats
     offset: float
     sizes: Floats
