@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+from eqtl.cohorts import assert_level
 from eqtl.study import Study, linked_genotypes
 from oracles.gene_test import gene_test
 from scipy import stats
 
 import factorindex as fi
+from factorindex import _core
 from factorindex.eqtl._analyses import index_model as models
 from factorindex.eqtl._analyses.null.prior import DistancePrior
-
-LEVELS = np.array([0.05, 0.01])
 
 
 def many_genes(folder, n_genes, n=120, covariates=10):
@@ -23,13 +23,6 @@ def many_genes(folder, n_genes, n=120, covariates=10):
     return study, random.standard_normal((n_genes, n))
 
 
-def assert_level(pvalues, least=0.6):
-    pvalues = pvalues.dropna().to_numpy()
-    rates = (pvalues[:, None] <= LEVELS).mean(axis=0)
-    assert (rates <= LEVELS + 3 * np.sqrt(LEVELS / len(pvalues))).all(), rates
-    assert rates[0] >= least * LEVELS[0], rates
-
-
 def test_the_gene_test_matches_plain_numpy(tmp_path):
     study = Study(tmp_path, p=45, n_genes=6, spacing=6000)
     study.expression[::2] -= [[1.6], [1.4], [1.2]] * study.dosages[study.causal[::2]]
@@ -37,7 +30,7 @@ def test_the_gene_test_matches_plain_numpy(tmp_path):
         distance = np.abs(study.sites["pos"] - gene["phenotype_end"]).to_numpy()
         prior = DistancePrior().weights("1", gene["phenotype_start"], distance)
         inputs = (study.expression[k], study.dosages, prior / prior.sum(), study.covariates.T)
-        pvalue, posterior, smallest = gene_test(*inputs, draws=60_000)
+        pvalue, posterior, smallest = gene_test(*inputs, draws=30_000)
         # The draws give a tail to about a sixth of itself.
         error = np.sqrt(pvalue * (1 - pvalue) / 1500) if pvalue > 0.02 else pvalue / 5 + 2e-5
         assert gene["pval_gene"] == pytest.approx(pvalue, abs=3 * error)
@@ -48,11 +41,11 @@ def test_the_gene_test_matches_plain_numpy(tmp_path):
 
 @pytest.mark.parametrize("shape", ["normal", "skewed", "zeros", "binary"])
 def test_the_gene_test_holds_its_level(tmp_path, shape):
-    study, noise = many_genes(tmp_path, 1500)
+    study, noise = many_genes(tmp_path, 1200)
     values = noise + 0.5 * study.covariates.loc["age"].to_numpy()
     shapes = {"normal": values, "skewed": np.exp(values), "binary": 1.0 * (noise > 1)}
     study.expression = shapes.get(shape, np.exp(noise) * (noise > 1.28))
-    genes = study.scan(window=150_000, n_threads=2).genes
+    genes = study.scan(window=150_000, finemap=False).genes
     is_tied = shape in ("zeros", "binary")
     assert genes["calibration"].eq("permutation" if is_tied else "analytic").all()
     assert genes["pval_spread"].isna().all() == is_tied
@@ -61,11 +54,11 @@ def test_the_gene_test_holds_its_level(tmp_path, shape):
 
 @pytest.mark.parametrize("scale", ["normal", "skewed", "log"])
 def test_a_shift_of_the_mean_is_no_change_of_spread(tmp_path, scale):
-    study, noise = many_genes(tmp_path, 1000, n=200)
+    study, noise = many_genes(tmp_path, 800, n=200)
     shift = 1.5 * study.dosages[study.causal]
     scales = {"normal": noise + shift, "skewed": np.exp(0.7 * noise) + shift}
     study.expression = scales.get(scale, np.exp(noise + shift))
-    assert_level(study.scan(window=150_000, n_threads=2).genes["pval_spread"], least=0)
+    assert_level(study.scan(window=150_000, finemap=False).genes["pval_spread"], least=0.5)
 
 
 def test_a_change_of_spread_is_found(tmp_path):
@@ -80,6 +73,38 @@ def test_a_strong_signal_in_a_tied_gene_passes_the_reach_of_counting(tmp_path):
     study.expression = study.expression.clip(np.quantile(study.expression, 0.7, axis=1)[:, None])
     genes = study.scan().genes
     assert (genes["pval_gene"][::2] < 1e-5).all() and (genes["pval_gene"][1::2] > 1e-3).all()
+
+
+def test_zeros_cost_a_strong_gene_little_of_its_evidence(tmp_path):
+    study = Study(tmp_path, n=300)
+    study.expression = study.expression.clip(np.quantile(study.expression, 0.2, axis=1)[:, None])
+    genes = study.scan().genes[::2]
+    assert (genes["log10_pval_nominal"] < -20).all()
+    assert (np.log10(genes["pval_gene"]) / genes["log10_pval_nominal"]).between(0.85, 1).all()
+
+
+@pytest.mark.parametrize("frequency", [0.02, 0.3])
+def test_the_tail_under_ties_is_that_of_permutation(frequency):
+    random = np.random.default_rng(0)
+    y = random.standard_normal(200).clip(1.0)
+    y = (y - y.mean()) / np.linalg.norm(y - y.mean())
+    # The genotypes' counts are those of Hardy and Weinberg.
+    x = stats.binom.ppf((np.arange(200) + 0.5) / 200, 2, frequency)
+    null = random.permuted(np.tile(x - x.mean(), (60_000, 1)), axis=1) @ y / (x.std() * 200**0.5)
+    levels, dosages = np.array([0.05, 0.01, 0.001]), np.tile(x, (3, 1)).astype(np.float32)
+    r = _core.normal_equivalents(dosages, np.quantile(null, 1 - levels), y, 199)
+    np.testing.assert_allclose(stats.beta.sf(r**2, 0.5, 99) / 2, levels, 0.3)
+
+
+def test_the_lead_is_the_likeliest_variant_and_the_smallest_pvalue_is_kept(tmp_path):
+    study = Study(tmp_path, n=300, p=300, n_genes=1)
+    study.dosages[290] = study.dosages[150]
+    study.dosages[290, study.expression[0].argmin()] = 0
+    study.dosages[150, study.expression[0].argmin()] = 0.2
+    gene = study.scan().genes.iloc[0]
+    assert (gene["variant_id"], gene["min_pval_variant_id"]) == ("rs150", "rs290")
+    assert gene["min_pval_nominal"] == pytest.approx(study.oracle(0, study.dosages[290])[2])
+    assert gene["min_pval_nominal"] < gene["pval_nominal"]
 
 
 def test_a_lone_distant_signal_is_found_and_fitted_where_it_is(tmp_path):

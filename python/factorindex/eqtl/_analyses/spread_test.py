@@ -23,7 +23,9 @@ _ENTRY = 4.0
 _FAR_SHARE, _BESIDE_LEAD = 0.02, 150
 _RANK_STEPS = 2
 # The share of the level that goes to the variants of the mean.
-_MEAN_SHARE = 0.15
+_MEAN_SHARE = 0.1
+# A gene with a larger p-value has no shift that could pass for spread, so one scale is enough.
+_NO_SHIFT = 0.2
 
 
 class _Mean:
@@ -105,6 +107,8 @@ def _scales(found: Association, model: NullModel, is_normalized: bool) -> Iterat
     """Normal scores, expression as given and its logarithm, each without the hidden factors."""
     gene, values = found.gene, found.gene.expression
     yield found.response if is_normalized else model.without_factors(gene, normal_scores(values))
+    if found.pvalue > _NO_SHIFT:
+        return
     yield model.without_factors(gene, values / binary_unit(values))
     if np.nanmin(values) > 0:
         yield model.without_factors(gene, np.log(values))

@@ -14,6 +14,7 @@ from factorindex._base.types import Floats, Integers
 from factorindex.eqtl._inputs.cohort import Cohort
 from factorindex.eqtl._inputs.numbers import Numbers, is_number
 from factorindex.eqtl._inputs.tables import Row, read_cells
+from factorindex.eqtl._inputs.text import read_lines
 
 KinshipSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Floats
 
@@ -118,11 +119,12 @@ def _read_ids(path: Path, samples: Collection[str]) -> list[str]:
         raise FileNotFoundError(
             f"the kinship's samples should be listed in {path}, which is missing"
         )
-    rows = [row.cells for row in read_cells(path, samples)]
-    if rows[0][0] in ("#FID", "#IID", "FID", "IID"):
-        column = [cell.lstrip("#") for cell in rows.pop(0)].index("IID")
+    lines = (line.text.strip() for line in read_lines(path))
+    rows = [line.split("\t" if "\t" in line else None) for line in lines] or [[]]
+    if "IID" in (header := [cell.lstrip("#") for cell in rows[0]]):
+        column, rows = header.index("IID"), rows[1:]
     else:
-        column = min(len(rows[0]) - 1, 1)
+        column = int(len(header) > 1)
     if any(len(row) <= column for row in rows):
         raise ValueError(f"{path} has a row with no sample's ID")
     # A VCF that PLINK wrote names its samples by both.

@@ -201,7 +201,7 @@ class Space:
             return (
                 float(total - self._genetic_variances(self._absences.rows).sum()) / self.dimension
             )
-        total = (self.kinship.values / self._variances) @ self.present
+        total = float((self.kinship.values / self._variances) @ self.present)
         return float(total - self._genetic_variances(self.basis).sum()) / self.dimension
 
     @functools.cached_property
