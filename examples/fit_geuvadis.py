@@ -6,6 +6,7 @@ This needs the `eqtl` extra, and `apt-get` to fetch Debian's qtltools-example (1
 Genotypes: the 1000 Genomes Project. Expression: Lappalainen et al. (2013).
 """
 
+import gzip
 import shutil
 import subprocess
 import sys
@@ -14,8 +15,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import cyvcf2
-import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
@@ -48,6 +47,18 @@ def fetch(package: str) -> Path:
     return folder
 
 
+def read_window(path: Path, start: int, end: int) -> pd.DataFrame:
+    """Counts of the ALT allele, one row a sample. This file has only phased calls, as in 0|1."""
+    counts = {}
+    with gzip.open(path, "rt") as file:
+        samples = next(line for line in file if line.startswith("#CHROM")).split()[9:]
+        for line in file:
+            _, pos, name, rest = line.split("\t", 3)
+            if start <= int(pos) <= end:
+                counts[name] = [call.count("1") for call in rest.split()[6:]]
+    return pd.DataFrame(counts, samples, dtype="int8")
+
+
 def main(gene: str = GENE) -> None:
     folder = fetch("qtltools-example")
     genes = pd.read_csv(folder / "genes.50percent.chr22.bed.gz", sep="\t", index_col="gene")
@@ -56,11 +67,9 @@ def main(gene: str = GENE) -> None:
     covariates = pd.read_csv(folder / "genes.covariates.pc50.txt.gz", sep=" ", index_col=0).T
 
     start = genes["end"][gene]
-    vcf = cyvcf2.VCF(folder / "genotypes.chr22.vcf.gz", gts012=True)
-    region = vcf(f"chr22:{start - WINDOW}-{start + WINDOW}")
-    X = pd.DataFrame({v.ID: v.gt_types.astype(np.int8) for v in region}, index=vcf.samples)
+    X = read_window(folder / "genotypes.chr22.vcf.gz", start - WINDOW, start + WINDOW)
     X = X.loc[:, X.mean().between(0.02, 1.98)]
-    ranks = genes.loc[gene, vcf.samples].astype(float).rank()
+    ranks = genes.loc[gene, X.index].astype(float).rank()
     y = ndtri(ranks / (len(ranks) + 1))
 
     threads, began = thread_count(None), time.perf_counter()

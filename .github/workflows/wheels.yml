@@ -51,7 +51,7 @@ jobs:
           wheel=(dist/*.whl)
           python -m pip install "${wheel[0]}[dev]"
           python -m pytest -m "not reference"
-      # The scan's VCF reader has no Windows build, and the docs' commands are for bash.
+      # The scan's tests need cyvcf2, which has no Windows build, and the docs' commands are for bash.
       - name: Test it without the scan
         if: runner.os == 'Windows'
         run: |

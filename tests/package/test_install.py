@@ -11,7 +11,7 @@ import sys
 sys.modules.update(dict.fromkeys({}))
 import factorindex as fi
 """
-SCAN = ["cyvcf2", "pgenlib", "pandas", "pyarrow", "threadpoolctl", "tqdm"]
+SCAN = ["bgen", "filelock", "loky", "pgenlib", "pandas", "pyarrow", "threadpoolctl", "tqdm"]
 EXTRAS = [*SCAN, "sklearn", "matplotlib", "polars", "dask", "distributed"]
 
 
