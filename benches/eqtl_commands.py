@@ -13,14 +13,19 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from eqtl_data import factorindex, run
+from timing import print_row, show
 
 from factorindex import eqtl
 
 # Samples, genes, and variants for each gene. A window holds eight genes' variants.
-COHORTS = {"small": (358, 80, 500), "large": (3580, 80, 500)}
+COHORTS = {"small": (270, 70, 600), "large": (2700, 70, 600)}
 BASELINE_GENES = 4
+PREDICT = """import numpy as np, pgenlib; weights = pd.read_csv('out.weights.tsv.gz', sep='\\t')
+sites = pd.Index(pd.read_csv('two.pvar', sep='\\t', comment='#', header=None)[2])
+reader, rows = pgenlib.PgenReader(b'two.pgen'), sites.get_indexer(weights['variant_id']).astype('u4')
+calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4'); reader.read_dosages_list(rows, calls)
+pd.DataFrame(calls).mul(weights['weight'], axis=0).groupby(weights['phenotype_id']).sum()"""
 PCA = """import numpy as np, pgenlib; from sklearn.decomposition import PCA
 reader = pgenlib.PgenReader(b'two.pgen'); rows = np.arange(0, reader.get_variant_ct(), 40, 'u4')
 calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4')
@@ -41,6 +46,7 @@ def write_cohort(folder: Path, n: int, n_genes: int, per_gene: int) -> eqtl.Simu
         "bcftools index i.vcf.gz",
         "plink2 --bcf i.bcf --make-pgen --out two --silent",
         "plink2 --pfile two --make-bed --out one --silent",
+        "plink2 --pfile two --export bgen-1.2 bits=8 ref-first id-paste=iid --out three --silent",
     ]:
         subprocess.run(command.split(), cwd=folder, check=True)
     return cohort
@@ -63,7 +69,7 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
     cohort = write_cohort(folder, *COHORTS[name])
     inputs = [folder / "c.bed.gz", folder / "out", "--covariates", folder / "c.covariates.tsv"]
 
-    def cis(genotypes: str, *options: str) -> tuple[float, float]:
+    def cis(genotypes: str, *options: object) -> tuple[float, float]:
         return factorindex("cis", folder / genotypes, *inputs, *options)
 
     def python(code: str) -> float:
@@ -72,8 +78,22 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
     glm = "plink2 --glm", plink_regressions(folder, cohort)
     rows = [("cis, pgen", *cis("two"), *glm)]
     sources = {"bed": "one", "BCF": "i.bcf", "VCF": "i.vcf.gz", "VCF with no index": "c.vcf.gz"}
+    sources["BGEN with no index"] = "three.bgen"
     rows += [(f"cis, {kind}", *cis(path), *glm) for kind, path in sources.items()]
-    rows += [(f"cis {x}", *cis("two", x), *glm) for x in ("--no-models", "--weights", "--nominal")]
+    cohort.covariates.loc[["age"]].to_csv(folder / "context.txt", sep="\t")
+    rows.append(("cis --interaction", *cis("two", "--interaction", folder / "context.txt"), *glm))
+    for flags in "--no-models --no-finemap", "--nominal", "--lbf", "--weights":
+        rows.append((f"cis {flags}", *cis("two", *flags.split()), *glm))
+    to_sql = "import sqlite3; pd.read_csv('out.weights.tsv.gz', sep='\\t').to_sql('w', sqlite3.connect('x.db')); "
+    to_sql += "pd.read_parquet('out.covariances.parquet').to_csv('x.txt.gz')"
+    exported = factorindex("export", "predictdb", folder / "out")
+    rows.append(("export", *exported, "pandas: to_sql and to_csv", python(to_sql)))
+    predict = "from factorindex import eqtl; eqtl.predict_expression('two', 'out.weights.tsv.gz')"
+    predicted = run(sys.executable, "-c", predict, cwd=folder)
+    rows.append(("predict_expression", *predicted, "pandas and pgenlib", python(PREDICT)))
+    every = "plink2 --pfile two --pheno pheno.txt --covar covar.txt --glm hide-covar --pfilter 1e-5"
+    every_pair = "plink2 --glm, every gene at once", run(*every.split(), cwd=folder)[0]
+    rows.append(("trans", *factorindex("trans", folder / "two", *inputs), *every_pair))
 
     plots = "import matplotlib.pyplot as plt; genes = pd.read_csv('out.genes.tsv.gz', sep='\\t'); "
     plots += "[genes.plot(y='slope').figure.savefig('x.png') for _ in range(8)]; genes.to_html()"
@@ -93,8 +113,10 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
 if __name__ == "__main__":
     for cohort_name in sys.argv[1:] or COHORTS:
         with tempfile.TemporaryDirectory() as scratch:
-            columns = ["command", "seconds", "MB", "baseline", "its seconds"]
-            table = pd.DataFrame(survey(cohort_name, Path(scratch)), columns=columns)
-        table["ratio"] = table["its seconds"] / table["seconds"]
-        print("{}: {} samples, {} genes".format(cohort_name, *COHORTS[cohort_name]))
-        print(table.round(2).round({"MB": 0}).to_string(index=False), flush=True)
+            rows = survey(cohort_name, Path(scratch))
+        print("\n{}: {} samples, {} genes\n".format(cohort_name, *COHORTS[cohort_name]))
+        print_row("Command", "Time", "Peak MB", "Baseline", "Its time", "Ratio", header=True)
+        for command, ours, peak, baseline, theirs in rows:
+            print_row(
+                command, show(ours), f"{peak:.0f}", baseline, show(theirs), f"{theirs / ours:.2f}"
+            )

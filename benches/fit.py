@@ -4,73 +4,54 @@ Run `python benches/fit.py`, or name the parts to run. A ratio above 1 is in fac
 """
 
 import dataclasses
-import statistics
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_regression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import LocalOutlierFactor
 from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.regression.dimred import PHD, SAVE, SIR
-from timing import peak_bytes, print_comparison, print_row, seconds, show, yardstick
+from timing import peak_bytes, print_comparison, print_row, seconds, show
 
 import factorindex as fi
-from factorindex import _core
-from factorindex._fit import api as _fit
-from factorindex.datasets import factor_design, genotype_design, paper_design
+from factorindex.datasets import factor_design, genotype_design
 
 GIVEN: dict[str, Any] = {"n_factors": 6, "n_indices": 1}
+SMALL = 260, 570
 
 
-def headline() -> None:
-    """Yardsticks, averaged over five data sets, since the number of steps varies."""
-    print_row("X", "Design", "Yardstick", "q = 6, d = 1", "Automatic q and d", header=True)
-    for n, p in (300, 500), (1000, 1000):
-        for name, make in (
-            ("authors'", paper_design),
-            ("square", partial(factor_design, link="square")),
-        ):
-            sets = [make(n, p, rng=seed) for seed in range(5)]
-            unit, cells = yardstick(sets[0].X), []
-            for options in GIVEN, {}:
-                mean = statistics.mean(
-                    seconds(partial(fi.fit, x.X, x.y, **options), 0.1) for x in sets
-                )
-                cells.append(f"{show(mean)} = {mean / unit:.2f}")
-            print_row(f"{n:,} × {p:,}", name, show(unit), *cells)
-
-
-def pipeline(x: Any, y: Any, q: int, peer: Any = SIR, solver: str = "arpack") -> object:
-    factors = PCA(q, svd_solver=solver, whiten=True, random_state=0).fit_transform(x)
+def pipeline(x: Any, y: Any, q: int, peer: Any = SIR) -> object:
+    factors = PCA(q, svd_solver="arpack", whiten=True, random_state=0).fit_transform(x)
     return peer(y, factors).fit(**{} if peer is PHD else {"slice_n": len(y) // 10})
 
 
 def shapes() -> None:
-    """No peer fits this model here, so the baseline is the quickest method that users have."""
+    """The baseline is the quickest method that users have; fit_peers.py has the true peers."""
     square = partial(factor_design, link="square", rng=1)
     cases: list[tuple[str, Callable[[], Any], dict[str, Any]]] = [
-        ("120 × 80", partial(square, 120, 80), {}),
-        ("450 × 900", partial(square, 450, 900), {}),
-        ("50,000 × 60", partial(square, 50_000, 60), {}),
-        ("250 × 40,000", partial(square, 250, 40_000), {}),
-        ("2,500 × 3,500", partial(square, 2500, 3500), {}),
-        ("2,500 × 3,500, float32", partial(square, 2500, 3500), {}),
-        ("2,500 × 3,500, pandas", partial(square, 2500, 3500), {}),
-        ("2,500 × 3,500, int8", partial(genotype_design, 2500, 3500, rng=1), {}),
-        ("800 × 1,500, binary y", partial(square, 800, 1500, link="binary"), {}),
-        ("800 × 1,500, q = 30", partial(square, 800, 1500, n_factors=30, link="sine"), {}),
-        ("800 × 1,500, weak factors", partial(square, 800, 1500, x_noise=25), {"n_factors": 6}),
-        ("800 × 1,500, d = 2", partial(square, 800, 1500, link="ratio"), {}),
-        ("20,000 × 150, d = 2", partial(square, 20_000, 150, link="ratio"), {}),
-        ("800 × 1,500, d = 3", partial(three_indices, 800, 1500), {}),
+        ("140 × 90", partial(square, 140, 90), {}),
+        ("520 × 760", partial(square, 520, 760), {}),
+        ("40,000 × 75", partial(square, 40_000, 75), {}),
+        ("210 × 32,000", partial(square, 210, 32_000), {}),
+        ("2,200 × 2,900", partial(square, 2200, 2900), {}),
+        ("2,200 × 2,900, float32", partial(square, 2200, 2900), {}),
+        ("2,200 × 2,900, pandas", partial(square, 2200, 2900), {}),
+        ("2,200 × 2,900, int8", partial(genotype_design, 2200, 2900, rng=1), {}),
+        ("720 × 1,300, binary y", partial(square, 720, 1300, link="binary"), {}),
+        ("720 × 1,300, q = 30", partial(square, 720, 1300, n_factors=30, link="sine"), {}),
+        ("720 × 1,300, weak factors", partial(square, 720, 1300, x_noise=25), {"n_factors": 6}),
+        ("720 × 1,300, d = 2", partial(square, 720, 1300, link="ratio"), {}),
+        ("16,000 × 170, d = 2", partial(square, 16_000, 170, link="ratio"), {}),
+        ("720 × 1,300, d = 3", partial(three_indices, 720, 1300), {}),
     ]
     for name, make, options in cases:
         data = make()
@@ -88,14 +69,12 @@ def three_indices(n: int, p: int) -> Any:
 
 
 def comparators() -> None:
-    for n, p in (300, 500), (2000, 4000):
+    for n, p in SMALL, (1700, 3200):
         data = factor_design(n, p, link="exponential", rng=2)
         for method, peer in ("sir", SIR), ("save", SAVE), ("phd", PHD):
             ours = partial(fi.fit, data.X, data.y, method=method, **GIVEN)
-            for solver in ("auto", "arpack") if n < 1000 else ("arpack",):
-                theirs = partial(pipeline, data.X, data.y, 6, peer, solver)
-                baseline = f"PCA ({solver}) and statsmodels"
-                print_comparison(f"{method}, {n:,} × {p:,}", ours, baseline, theirs)
+            theirs = partial(pipeline, data.X, data.y, 6, peer)
+            print_comparison(f"{method}, {n:,} × {p:,}", ours, "PCA and statsmodels", theirs)
         for method in "dr", "paper", "sfadr":
             ours = partial(fi.fit, data.X, data.y, method=method, **GIVEN)
             theirs = partial(pipeline, data.X, data.y, 6)
@@ -106,7 +85,7 @@ def comparators() -> None:
 
 
 def methods() -> None:
-    for n, p, link in (300, 500, "square"), (2000, 200, "square"), (2000, 200, "count"):
+    for n, p, link in (*SMALL, "square"), (2300, 180, "count"):
         data, shape = factor_design(n, p, link=link, rng=3), f"{n:,} × {p:,}, {link}"
         fit, x, y = fi.fit(data.X, data.y, **GIVEN), data.X, data.y
         index = fit.indices[:, 0]
@@ -135,43 +114,46 @@ def project(x: Any, effects: Any) -> object:
     return (x - x[0]) @ effects
 
 
-def inference() -> None:
-    for name, data in (
-        ("authors'", paper_design(rng=0)),
-        ("binary", factor_design(link="binary", rng=0)),
-    ):
-        job = partial(fi.fit, data.X, data.y, **GIVEN)
-        whole, spent = seconds(job), inference_seconds(job)
-        resampling = seconds(partial(job().bootstrap, data.X, data.y, n_resamples=500, rng=0))
-        print(f"300 × 500, {name}: inference adds {spent / (whole - spent):.0%} to a fit;", end=" ")
-        print(f"500 replicates cost {resampling / whole:.0f} fits")
+def tasks() -> None:
+    """What takes a fit's results further, and a fit with all that real data bring."""
+    for n, p in SMALL, (1400, 2600):
+        data, shape = factor_design(n, p, link="exponential", rng=5), f"{n:,} × {p:,}"
+        fit, x, y = fi.fit(data.X, data.y), data.X, data.y
+        search = GridSearchCV(PLSRegression(scale=False), {"n_components": range(1, 11)})
+        gaps = np.where(np.random.default_rng(0).random(x.shape) < 0.1, np.nan, x)
+        distances = LocalOutlierFactor(novelty=True).fit(x)
+        sir = "PCA and SIR, told q", partial(pipeline, x, y, 6)
+        pls = "PLS, five-fold search", lambda x=x, y=y, search=search: search.fit(x, y).predict(x)
+        for name, ours, baseline, theirs in [
+            ("fit and the first predict", partial(fit_and_predict, x, y), *pls),
+            ("the same with a direct effect", partial(fit_and_predict, x, y + x[:, 0]), *pls),
+            ("the same with a tenth of X missing", partial(fit_and_predict, gaps, y), *pls),
+            ("fit with groups", partial(fi.fit, x, y, groups=np.arange(n) // 4), *sir),
+            (
+                "bootstrap, 10 replicates",
+                partial(fit.bootstrap, x, y, n_resamples=10, rng=0),
+                "PCA and SIR, 10 times",
+                lambda job=sir[1]: [job() for _ in range(10)],
+            ),
+            (
+                "outlier_pvalues",
+                partial(fit.outlier_pvalues, x),
+                "LocalOutlierFactor",
+                partial(distances.score_samples, x),
+            ),
+            (
+                "compare_methods",
+                partial(fi.compare_methods, x, y),
+                "PCA and SIR, twice, and f_regression",
+                lambda x=x, y=y, job=sir[1]: (job(), job(), f_regression(x, y)),
+            ),
+        ]:
+            print_comparison(f"{name}, {shape}", ours, baseline, theirs)
 
 
-def inference_seconds(job: Callable[[], object]) -> float:
-    """The time in the association test, the standard errors and the p-values."""
-    spent = []
-
-    def timed(function: Any) -> Any:
-        def run(*arguments: Any) -> Any:
-            start, result = time.perf_counter(), function(*arguments)
-            spent.append(
-                result["inference_time"]
-                if isinstance(result, dict)
-                else time.perf_counter() - start
-            )
-            return result
-
-        return run
-
-    with (
-        mock.patch.object(_core, "estimate", timed(_core.estimate)),
-        mock.patch.multiple(
-            _fit, association_pvalue=timed(_fit.association_pvalue), fdtrc=timed(_fit.fdtrc)
-        ),
-    ):
-        for _ in range(50):
-            job()
-    return float(np.median(np.reshape(spent, (50, -1)).sum(axis=1)))
+def fit_and_predict(x: Any, y: Any) -> object:
+    """The predictor is trained when it is first needed."""
+    return fi.fit(x, y).predict(x)
 
 
 # Source text, since a new process has to run it. It makes no second array of X's size.
@@ -190,7 +172,7 @@ y = np.concatenate(ys)
 def scaling() -> None:
     empty = peak_bytes("import factorindex", "")
     print_row("X", "Default fit", "Peak memory above the interpreter's", "Over X's", header=True)
-    for n, p in (10_000, 200), (100_000, 200), (1_000_000, 200), (2000, 50_000):
+    for n, p in (10_000, 200), (100_000, 200), (2000, 50_000):
         setup, data = SIMULATE.format(n=n, p=p), {}
         peak = peak_bytes(setup, "fi.fit(x, y)") - empty
         exec(setup, data)
@@ -201,25 +183,16 @@ def scaling() -> None:
 
 
 def machine() -> None:
-    for p in 500, 3000, 10_000:
+    for p in 500, 5000:
         data = factor_design(3000, p, link="square", rng=4)
         one, two = (
             seconds(partial(fi.fit, data.X, data.y, n_threads=k, **GIVEN), 1) for k in (1, 2)
         )
         print(f"3,000 × {p:,}: two threads take {show(two)}, {one / two:.2f} times as fast as one")
-    points, ones = 3 * np.random.default_rng(0).standard_normal((2, 3000)), np.ones((1, 3000))
-    for path, count, unit in ("exact", 3000**2, "pair"), ("grid", 3000, "point"):
-        job = partial(_core.kernel_sums, points, points, ones, (1, 1), path)
-        one, two = (seconds(partial(job, k)) for k in (1, 2))
-        print(
-            f"One sum with its gradient ({path}) at n = 3,000: {1e9 * one / count:.2g} ns a {unit}",
-            end="",
-        )
-        print(f" on one thread, and {one / two:.2f} times as fast on two")
 
 
-TABLES = {"shapes": shapes, "comparators": comparators, "methods": methods}
-PARTS = {"headline": headline, "inference": inference, "scaling": scaling, "machine": machine}
+TABLES = {"shapes": shapes, "comparators": comparators, "methods": methods, "tasks": tasks}
+PARTS = {"scaling": scaling, "machine": machine}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fi.ConvergenceWarning)

@@ -5,10 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 # OpenBLAS keeps its threads spinning for about 80 ms after a product.
 _SETTLE_SECONDS = 0.12
@@ -23,16 +19,6 @@ def seconds(job: Callable[[], object], budget: float = 0.3) -> float:
         job()
         times.append(time.perf_counter() - start)
     return statistics.median_low(times)
-
-
-def yardstick(x: NDArray[Any]) -> float:
-    """Return the time of NumPy's centring, ``X @ X.T`` and ``eigh``."""
-
-    def job() -> object:
-        centred = x - x.mean(axis=0)
-        return np.linalg.eigh(centred @ centred.T)
-
-    return seconds(job)
 
 
 def peak_bytes(setup: str, job: str) -> int:

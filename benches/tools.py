@@ -19,8 +19,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import davies_bouldin_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from timing import print_comparison, print_row, seconds, show
 
 import factorindex as fi
@@ -39,7 +42,7 @@ def imports():
 
 
 def many():
-    for n, p, k in [(300, 500, 100), (1000, 20_000, 20), (10_000, 200, 10)]:
+    for n, p, k in [(240, 650, 40), (700, 15_000, 10)]:
         data, random = fi.datasets.factor_design(n, p, rng=0), np.random.default_rng(0)
         Y = np.tanh(data.factors @ random.normal(size=(6, k)) / 2) + random.normal(size=(n, k)) / 3
         print_comparison(
@@ -57,7 +60,7 @@ def storage():
             file.flush()
             os.fsync(file.fileno())
 
-    for n, p in [(300, 500), (500, 50_000)]:
+    for n, p in [(240, 650), (400, 40_000)]:
         data = fi.datasets.factor_design(n, p, rng=0)
         fit = fi.fit(pd.DataFrame(data.X).add_prefix("rs"), data.y)
         with tempfile.TemporaryDirectory() as folder:
@@ -76,9 +79,8 @@ def clusters():
         return min(davies_bouldin_score(points, each.labels_) for each in fits)
 
     for make, p, q in [
-        (fi.datasets.genotype_design, 500, 6),
-        (fi.datasets.genotype_design, 50_000, 6),
-        (fi.datasets.factor_design, 10_000, 30),
+        (fi.datasets.genotype_design, 650, 6),
+        (fi.datasets.genotype_design, 30_000, 8),
     ]:
         points = fi.factor_analysis(make(300, p, rng=0).X, q).loadings
         task = f"cluster_loadings, {p:,} × {q}"
@@ -87,7 +89,7 @@ def clusters():
 
 
 def estimator():
-    for n, p in [(300, 500), (1000, 10_000)]:
+    for n, p in [(240, 650), (700, 8000)]:
         data = fi.datasets.factor_design(n, p, rng=0)
         for kind, X in [("array", data.X), ("frame", pd.DataFrame(data.X).add_prefix("rs"))]:
             print_comparison(
@@ -96,6 +98,16 @@ def estimator():
                 "fit and Fit.predict",
                 lambda X=X, y=data.y: fi.fit(X, y).predict(X),
             )
+        labels, peer = (
+            data.y > np.median(data.y),
+            make_pipeline(PCA(6, svd_solver="arpack"), LogisticRegressionCV()),
+        )
+        print_comparison(
+            f"FactorIndexClassifier fit and predict, {n:,} × {p:,}",
+            lambda X=data.X, y=labels: fi.FactorIndexClassifier().fit(X, y).predict_proba(X),
+            "PCA, told q, and LogisticRegressionCV",
+            lambda X=data.X, y=labels, peer=peer: peer.fit(X, y).predict_proba(X),
+        )
 
 
 def jobs():
@@ -113,7 +125,7 @@ def jobs():
             job(data, 2)
 
     print_row("Task", "n_jobs=1", "n_jobs=2", "n_jobs=2, threading", header=True)
-    for n, p in [(300, 400), (300, 500), (2000, 2000)]:
+    for n, p in [(240, 650), (1200, 1500)]:
         data = fi.datasets.factor_design(n, p, link="square", rng=0)
         for name, job in [("GridSearchCV", search), ("cross_val_score", score)]:
             job(data, 2)
@@ -127,7 +139,7 @@ def plots():
         draw(ax=ax)
         ax.figure.savefig(io.BytesIO())
 
-    data = fi.datasets.genotype_design(1000, 50_000, link="ratio", rng=0)
+    data = fi.datasets.genotype_design(700, 30_000, link="ratio", rng=0)
     fit = fi.fit(data.X, data.y, n_indices=2)
     found = fi.cluster_loadings(fit)
     for name, value, points in [
@@ -137,7 +149,7 @@ def plots():
         ("clusters", found, fit.loadings[:, :2]),
     ]:
         print_comparison(
-            f"plot.{name} to PNG, 1,000 × 50,000",
+            f"plot.{name} to PNG, 700 × 30,000",
             partial(render, partial(getattr(fi.plot, name), value)),
             "a bare scatter of as many points",
             partial(render, lambda ax, points=points: ax.scatter(*points.T)),
