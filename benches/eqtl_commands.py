@@ -23,9 +23,14 @@ COHORTS = {"small": (270, 70, 600), "large": (2700, 70, 600)}
 BASELINE_GENES = 4
 PREDICT = """import numpy as np, pgenlib; weights = pd.read_csv('out.weights.tsv.gz', sep='\\t')
 sites = pd.Index(pd.read_csv('two.pvar', sep='\\t', comment='#', header=None)[2])
-reader, rows = pgenlib.PgenReader(b'two.pgen'), sites.get_indexer(weights['variant_id']).astype('u4')
-calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4'); reader.read_dosages_list(rows, calls)
+reader = pgenlib.PgenReader(b'two.pgen')
+rows = sites.get_indexer(weights['variant_id']).astype('u4')
+calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4')
+reader.read_dosages_list(rows, calls)
 pd.DataFrame(calls).mul(weights['weight'], axis=0).groupby(weights['phenotype_id']).sum()"""
+EXPORT = """import sqlite3
+pd.read_csv('out.weights.tsv.gz', sep='\\t').to_sql('weights', sqlite3.connect('x.db'))
+pd.read_parquet('out.covariances.parquet').to_csv('x.txt.gz')"""
 PCA = """import numpy as np, pgenlib; from sklearn.decomposition import PCA
 reader = pgenlib.PgenReader(b'two.pgen'); rows = np.arange(0, reader.get_variant_ct(), 40, 'u4')
 calls = np.empty((len(rows), reader.get_raw_sample_ct()), 'f4')
@@ -84,10 +89,8 @@ def survey(name: str, folder: Path) -> list[tuple[str, float, float, str, float]
     rows.append(("cis --interaction", *cis("two", "--interaction", folder / "context.txt"), *glm))
     for flags in "--no-models --no-finemap", "--nominal", "--lbf", "--weights":
         rows.append((f"cis {flags}", *cis("two", *flags.split()), *glm))
-    to_sql = "import sqlite3; pd.read_csv('out.weights.tsv.gz', sep='\\t').to_sql('w', sqlite3.connect('x.db')); "
-    to_sql += "pd.read_parquet('out.covariances.parquet').to_csv('x.txt.gz')"
     exported = factorindex("export", "predictdb", folder / "out")
-    rows.append(("export", *exported, "pandas: to_sql and to_csv", python(to_sql)))
+    rows.append(("export", *exported, "pandas: to_sql and to_csv", python(EXPORT)))
     predict = "from factorindex import eqtl; eqtl.predict_expression('two', 'out.weights.tsv.gz')"
     predicted = run(sys.executable, "-c", predict, cwd=folder)
     rows.append(("predict_expression", *predicted, "pandas and pgenlib", python(PREDICT)))
