@@ -26,7 +26,7 @@ CASES = {
     "deviation": ("exponential", lambda c, g: 0.5 + c + 0 * g),
     "genotype": ("exponential", lambda c, g: 1 + 0.5 * g + 0 * c),
 }
-QUICK = {"models": False, "finemap": False}
+QUICK = {"models": False, "finemap": False, "n_threads": 1}
 
 
 def genotypes():
@@ -74,16 +74,23 @@ def null(*cases: str) -> None:
 
 
 def tensorqtl(python: str, count: str = "300") -> None:
-    """Half of the interactions lie within 50 kb of the gene, and half anywhere in the window."""
+    """Interactions lie within 50 kb of the gene or anywhere, with a main effect or with none."""
     (path, _, covariates), (block, samples) = chromosome_22(), genotypes()
     random = np.random.default_rng(0)
     context = random.exponential(size=len(samples))
     (near, a), (far, b) = (
         plant(block, int(count) // 2, reach, random) for reach in (50_000, 950_000)
     )
-    genes = pd.concat([near, far.assign(id="far" + far["id"])], ignore_index=True)
+    genes = pd.concat(
+        [near.assign(id="near" + near["id"]), far.assign(id="anywhere" + far["id"])],
+        ignore_index=True,
+    )
     dosages = standard(np.vstack([a, b]))
-    values = dosages * (0.2 + 0.22 * standard(context)) + random.standard_normal(dosages.shape)
+    genes["main"] = 0.2 * (np.arange(len(genes)) % 2)
+    genes["id"] += np.where(genes["main"], "_main", "_none")
+    values = dosages * (
+        genes.pop("main").to_numpy()[:, None] + 0.22 * standard(context)
+    ) + random.standard_normal(dosages.shape)
     values = stats.norm.ppf(stats.rankdata(values, axis=1) / (len(samples) + 1))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -102,11 +109,9 @@ def tensorqtl(python: str, count: str = "300") -> None:
         ours = pd.read_csv(folder / "ours.interactions.tsv.gz", sep="\t")
         theirs = pd.read_csv(folder / "theirs.cis_qtl_top_assoc.txt.gz", sep="\t")
         both = ours.merge(theirs[["phenotype_id", "pval_emt"]])
-        for is_far, own in both.groupby(both["phenotype_id"].str.startswith("far")):
+        for kind, own in both.groupby(both["phenotype_id"].str.replace(r"g\d+", "", regex=True)):
             power = (own[["pval_gene", "pval_emt"]] < 0.05).mean()
-            print(
-                "{}: power {:.2f}, eigenMT {:.2f}".format("Anywhere" if is_far else "Near", *power)
-            )
+            print("{}: power {:.2f}, eigenMT {:.2f}".format(kind, *power))
         linear = eqtl.map_cis(
             *start, files[1], interaction=files[3], null_model="linear", nominal=True, **QUICK
         )

@@ -101,6 +101,16 @@ def test_a_main_effect_and_unequal_spread_make_no_interaction(spread):
     assert (plain["pval_gi"][is_causal] < 0.05).mean() > 0.12
 
 
+def test_a_floor_of_zeros_makes_no_interaction():
+    random = np.random.default_rng(9)
+    causal, scan = separate_genes(random, 300, 60)
+    context = random.exponential(size=300)
+    values = np.maximum(0.65 * causal + 0.6 * context + random.standard_normal(causal.shape), 0.8)
+    assert (scan(values, context).interactions["pval_gene"] < 0.05).mean() < 0.1
+    plain = scan(values, context, nominal=True, null_model="linear").interaction_nominal
+    assert (plain.query("start_distance == 0")["pval_gi"] < 0.05).mean() > 0.15
+
+
 def test_a_planted_interaction_is_found_with_its_size():
     random = np.random.default_rng(3)
     causal, scan = separate_genes(random, 300, 20)
@@ -176,6 +186,18 @@ def test_a_context_that_repeats_a_covariate_is_fitted_once(study, null_model):
     options = {"interaction": contexts(study, months=12 * age + 600), "null_model": null_model}
     apart = study.scan(covariates=study.covariates.drop("age"), **options).interactions
     pd.testing.assert_frame_equal(study.scan(**options).interactions, apart, rtol=1e-5)
+
+
+@pytest.mark.parametrize("null_model", ["auto", "linear"])
+def test_units_change_only_the_coefficients(study, null_model):
+    context = contexts(study, c=np.random.default_rng(8).random(80))
+    usual = study.scan(interaction=context, normalize=False, null_model=null_model).interactions
+    study.expression *= 1e200
+    large = study.scan(interaction=context * 1e100, normalize=False, null_model=null_model)
+    ratios = (
+        large.interactions[["b_g", "b_gi_se", "pval_gene"]] / usual[["b_g", "b_gi_se", "pval_gene"]]
+    )
+    np.testing.assert_allclose(ratios, np.tile([1e200, 1e100, 1], (4, 1)), rtol=1e-5)
 
 
 def test_a_sample_with_no_context_is_dropped(study, log):

@@ -26,11 +26,12 @@ def family_dispersion(
     count = len(labels) ** 2 / np.square(sizes).sum()
     if sizes.max() == 1 or count < q + _SPARE_FAMILIES:
         return None, 0.0
-    shared = _shared_variance(dosages[:: len(dosages) // _VARIANTS + 1, present], labels, sizes)
+    shared = _likeness(dosages[:: len(dosages) // _VARIANTS + 1, present], labels, sizes)
 
-    # Variants that are the same throughout each family show what the model expects.
-    signs = np.zeros((_DRAWS, len(present)), np.float32)
-    signs[:, present] = np.random.default_rng(0).choice([-1, 1], (_DRAWS, len(sizes)))[:, labels]
+    # Made-up variants that are as alike within each family show what the model expects.
+    random, signs = np.random.default_rng(0), np.zeros((_DRAWS, len(present)), np.float32)
+    signs[:, present] = np.sqrt(shared) * random.choice([-1, 1], (_DRAWS, len(sizes)))[:, labels]
+    signs[:, present] += np.sqrt(1 - shared) * random.choice([-1, 1], (_DRAWS, len(labels)))
     gram = moments(signs, terms, space, noise[None]).gram.mean(axis=0)
     if not gram[0, 0] > 1e-9 * np.trace(gram):
         return None, 0.0
@@ -38,7 +39,8 @@ def family_dispersion(
     expected = gram[1:, 1:] - np.outer(centres, gram[0, 1:])
     parts = ((terms - centres[:, None]) * space.pull_back(noise))[:, present]
     totals = np.array([np.bincount(labels, part) for part in parts])
-    observed = totals @ totals.T * (space.dimension / (noise @ noise))
+    observed = shared * totals @ totals.T + (1 - shared) * parts @ parts.T
+    observed *= space.dimension / (noise @ noise)
     try:
         root = np.linalg.cholesky(expected)
     except np.linalg.LinAlgError:
@@ -46,15 +48,19 @@ def family_dispersion(
         return None, 0.0
     inverse = np.linalg.inv(root)
     ratios, axes = np.linalg.eigh(inverse @ observed @ inverse.T)
-    ratios = np.maximum(1 + shared * (ratios - 1), 0.01)
-    return root @ (axes / np.sqrt(ratios)) @ axes.T @ inverse, 2 * shared**2 / count
+    # With few relatives the model is the better guide, as this estimate is noisy.
+    related = np.mean(sizes[labels] > 1)
+    ratios = np.maximum(1 + related * (ratios - 1), 0.01)
+    return root @ (axes / np.sqrt(ratios)) @ axes.T @ inverse, float(
+        2 * (shared * related) ** 2 / count
+    )
 
 
-def _shared_variance(dosages: Dosages, labels: Integers, sizes: Integers) -> float:
-    """About 1 where all samples are repeats of donors, ½ among siblings, and 0 with no kin."""
+def _likeness(dosages: Dosages, labels: Integers, sizes: Integers) -> float:
+    """The correlation of a family's dosages: 1 for a donor's samples, and ½ among siblings."""
     centred = dosages - dosages.mean(axis=1, keepdims=True, dtype=np.float64)
     starts = np.cumsum(sizes) - sizes
     totals = np.add.reduceat(centred[:, np.argsort(labels, kind="stable")], starts, axis=1)
     squares = np.square(centred).sum(axis=0)
     correlation = (np.square(totals).sum() - squares.sum()) / ((sizes[labels] - 1) @ squares)
-    return float(np.clip(correlation, 0, 1) * np.mean(sizes[labels] > 1))
+    return float(np.clip(correlation, 0, 1))

@@ -61,6 +61,8 @@ class Fit:
     moments: Moments
     alone: Products
     is_estimable: Flags
+    #: What expression was divided by, so that its squares are safe.
+    unit: float = 1.0
 
 
 def main_signals(window: Dosages, scales: Floats, response: Floats, space: Space) -> Floats:
@@ -83,9 +85,10 @@ def main_signals(window: Dosages, scales: Floats, response: Floats, space: Space
 
 def plain_fit(found: Association, context: Context, dosages: Dosages) -> Fit:
     """Least squares, in the gene's own space."""
-    residual = found.space.adjust(found.response)
-    fit, _ = _fit(found.space, found.response, residual, Design.of(context), dosages)
-    return fit
+    unit = binary_unit(found.response)
+    response = found.response / unit
+    fit, _ = _fit(found.space, response, found.space.adjust(response), Design.of(context), dosages)
+    return replace(fit, unit=unit)
 
 
 def robust_fit(
@@ -100,8 +103,10 @@ def robust_fit(
     shapes, design = context.shapes, Design.of(context)
     extras = np.vstack([signals, context.curves(found.space.dimension)])
     response, space = additive_response(found.gene, context, signals, model, options)
+    # Where ties are many, their draws give a gene a spread of its own.
+    prior = None if found.is_tied else context.spread_prior
     slopes, covariance = spread.fit_spread(
-        response, space.with_covariates(extras.T), shapes, context.spread_prior, options.normalize
+        response, space.with_covariates(extras.T), shapes, prior, options.normalize
     )
     space = space.rescaled(spread.deviations(slopes, shapes))
     inner, present = space.with_covariates(extras.T), space.present
@@ -123,18 +128,26 @@ def robust_fit(
     )
     turn, doubt = family_dispersion(noise, inner, design.terms, dosages, model.families)
     estimates = regression.least_squares(given, turn)
-    doubt += _spread_variance(covariance, shapes, design, space)
-
-    # The spread was fitted with each interaction still in the noise, which makes large statistics
-    # too small by twice what its own error makes them too large.
-    boost = 1 + np.clip((estimates.statistics - len(design.terms) - 2) * doubt / 4, 0, 0.5)
-    factor = _by_genotype(dosages, noise, inner) / boost
+    weights, factor = _test_weights(design, space), _by_genotype(dosages, noise, inner)
+    if found.is_tied:
+        # Ties hide much of the scale and the spread. So the first is doubted twice as far, and the
+        # samples that weigh most in the test can widen the second.
+        of_bends = 2 * of_bends
+        room = spread.room_of(inner)
+        own = weights @ noise**2 / (weights[present] @ room)
+        factor *= max(own * room.sum() / (noise @ noise), 1)
+    else:
+        # The spread was fitted with each interaction still in the noise, which makes large
+        # statistics too small by twice what its own error makes them too large.
+        doubt += float(shapes @ weights @ covariance @ (shapes @ weights))
+        factor /= 1 + np.clip((estimates.statistics - len(design.terms) - 2) * doubt / 4, 0, 0.5)
     shifts = regression.slopes_of(of_bends, given)
     total = estimates.covariance * factor[:, None, None] + np.einsum("vak,vbk->vab", shifts, shifts)
     return replace(
         fit,
         estimates=replace(estimates, covariance=total),
         is_estimable=fit.is_estimable & given.is_estimable,
+        unit=1.0 if options.normalize else binary_unit(found.gene.expression),
     )
 
 
@@ -170,7 +183,8 @@ def coefficients(fit: Fit, rows: Integers) -> tuple[dict[str, Floats], Integers]
         "b_gi_se": errors[each, term],
     }
     columns = {name: values / design.unit for name, values in scaled.items()}
-    return {"b_g": b_g, "b_g_se": b_g_se, **columns}, term
+    columns |= {"b_g": b_g, "b_g_se": b_g_se}
+    return {name: values * fit.unit for name, values in columns.items()}, term
 
 
 def slopes_by_stratum(fit: Fit, dosage: Floats, strata: Integers) -> tuple[Floats, Floats]:
@@ -187,7 +201,7 @@ def slopes_by_stratum(fit: Fit, dosage: Floats, strata: Integers) -> tuple[Float
     if (free := fit.space.dimension - len(means) - varies.sum()) > 0:
         variance = np.square(left - slopes[varies] @ columns[varies]).sum() / free
         errors[varies] = np.sqrt(variance * np.square(inverse).sum(axis=1))
-    return slopes, errors
+    return slopes * fit.unit, errors * fit.unit
 
 
 def _fit(
@@ -227,7 +241,7 @@ def additive_response(
     gene: Gene, context: Context, signals: Floats, model: NullModel, options: Options
 ) -> tuple[Floats, Space]:
     """Expression on its additive scale, with the null model fitted to what `signals` leave."""
-    values, present = gene.expression.copy(), context.present
+    values, present = gene.expression / binary_unit(gene.expression), context.present
     covariates = model.space.covariates[present]
     if options.normalize:
         extras = np.vstack([signals, context.curves(len(covariates) - covariates.shape[1])])
@@ -247,11 +261,10 @@ def additive_response(
     return fitted.response + effects, fitted.space
 
 
-def _spread_variance(covariance: Floats, shapes: Floats, design: Design, space: Space) -> float:
-    """The variance of the fitted log variance, averaged over the samples that weigh in the test."""
-    white = space.whiten(np.vstack([np.ones(shapes.shape[1]), design.terms]))
-    weights = np.square(np.linalg.qr(white.T)[0][:, 1:]).mean(axis=1)
-    return float(shapes @ weights @ covariance @ (shapes @ weights))
+def _test_weights(design: Design, space: Space) -> Floats:
+    """Each sample's share in the variance of a typical variant's interaction."""
+    white = space.whiten(np.vstack([np.ones(len(space.present)), design.terms]))
+    return np.asarray(np.square(np.linalg.qr(white.T)[0][:, 1:]).mean(axis=1))
 
 
 def _by_genotype(dosages: Dosages, noise: Floats, space: Space) -> Floats:

@@ -15,7 +15,7 @@ _END = 2**62
 # A stretch is a chromosome, unless that has more than the first share of the genes, or several
 # together have less than the second.
 _MOST_SHARE, _LEAST_SHARE = 1 / 12, 1 / 48
-_TASK_BASES = 2**25
+_TASK_BASES = 2**26
 
 
 @dataclass(frozen=True)
