@@ -222,7 +222,7 @@ mod tests {
             points[[0, 3]] = 1e7;
             points[[0, 4]] = 1e7 + 0.5;
             points[[rows - 1, 9]] = -300.0;
-            let (weights, wanted) = (scatter(6, 101, 1.0), Derivatives { axes, order: 2 });
+            let (weights, wanted) = (scatter(2, 101, 1.0), Derivatives { axes, order: 2 });
             // One large group, some small ones of unequal size, and some samples alone.
             let labels: Vec<_> =
                 (0..101).map(|i| if i % 2 == 0 { 0 } else { i * i / 170 }).collect();

@@ -194,7 +194,11 @@ class Search:
         if model.kind == "sfadr":
             # SFADR owes nothing to the likelihood, so it starts from the moment estimators.
             kinds = (Model(kind, slices=_SLICES) for kind in ("sir", "dr"))
-            tops = [self._solve(model, self._solve(kind, draft.directions)[0]) for kind in kinds]
+            first, second = (self._solve(kind, draft.directions)[0] for kind in kinds)
+            tops = [self._solve(model, first)]
+            # A start within about 25 degrees of that peak leads to it too.
+            if np.square(np.einsum("qa,qb->ab", tops[0][0], second)).sum() < second.shape[1] - 0.2:
+                tops.append(self._solve(model, second))
             return replace(draft, directions=max(tops, key=lambda top: top[1])[0])
         return draft
 
