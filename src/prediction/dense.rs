@@ -105,12 +105,12 @@ impl Lanczos {
     }
 }
 
-/// `responses` has a row for each fold, and a last for all the samples; each is of about unit size.
-/// `independent` is the number of independent samples, which says how sharp the choice can be.
+/// `y` is of about unit size. `independent` is the number of independent samples, which says how
+/// sharp the choice of the penalty can be.
 pub fn ridge(
     design: &Design,
     covariates: &ArrayRef2<f64>,
-    responses: &ArrayRef2<f64>,
+    y: &ArrayRef1<f64>,
     folds: &Folds,
     independent: f64,
     context: Context,
@@ -137,7 +137,8 @@ pub fn ridge(
         Ok((rows, errors))
     };
     let mut processes: Vec<_> = trainings.iter().map(|_| Lanczos::default()).collect();
-    let (mut vectors, start) = pull_back(responses.as_standard_layout().into_owned())?;
+    let (mut vectors, start) =
+        pull_back(Array2::from_shape_fn((trainings.len(), n), |(_, i)| y[i]))?;
     let penalties: Vec<_> = (0..PENALTIES).map(|k| 10f64.powf(2.0 - k as f64 / 3.0)).collect();
     let (mut images, mut errors) = (Vec::new(), Array1::from(start.clone()));
     let weights = loop {

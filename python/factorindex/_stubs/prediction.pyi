@@ -17,7 +17,16 @@ class _Refit(TypedDict):
     indices: Floats
     means: Floats | None
 
-def design_product(design: DesignFields, v: Floats, transposed: bool, threads: int) -> Floats: ...
+class _Sums(TypedDict):
+    excess: float
+    squares: float
+    fourths: float
+    largest: float
+    usual: float
+
+def column_products(design: DesignFields, u: Floats, threads: int) -> Floats: ...
+def design_columns(design: DesignFields, chosen: list[int]) -> Floats: ...
+def remainder_sums(design: DesignFields, test: object, threads: int) -> _Sums | None: ...
 def bounded_product(
     x: NDArray[Any], mean: Floats, remainder: Floats, limits: Floats, weights: Floats, threads: int
 ) -> Floats: ...
@@ -30,7 +39,7 @@ def fill_missing(
 def fit_ridge(
     design: DesignFields,
     covariates: Floats,
-    responses: Floats,
+    y: Floats,
     folds: list[int],
     independent: float,
     threads: int,

@@ -14,7 +14,7 @@ from factorindex._fit.estimate import Estimate
 from factorindex._fit.prediction.curves import location_and_spread
 from factorindex._fit.prediction.folds import Folds, make_folds
 from factorindex._fit.prediction.remainder import Remainder, RemainderProblem
-from factorindex._fit.prediction.remainder_test import remainder_pvalue
+from factorindex._fit.prediction.remainder_test import remainder_test
 from factorindex._stats.ranks import rank
 from factorindex._stats.wild import winsorize_wild
 
@@ -80,15 +80,15 @@ def gather(
     ordinary = y - response.unit * excess
     centre, unit = _scale(ordinary, kind)
     scaled = (ordinary - centre) / unit
-    pvalue = remainder_pvalue(design, model, factors, errors, folds, threads)
+    test = remainder_test(design, model, factors, errors, folds, threads)
     remainder = squares = None
     if model.has_noise:
         squares = model.residual_squares(design.x, design.basis, factors, design.missing, threads)
         has_gap = _has_gap(found.model.choices.spectrum, factors.shape[1])
-        if pvalue <= _LEVEL or not has_gap:
+        if test.pvalue <= _LEVEL or not has_gap:
             problem = RemainderProblem(design, model, factors, scaled, folds, threads)
             left = _unexplained(found, response.values - excess, threads)
-            remainder = problem.solve(left * (response.unit / unit), has_gap)
+            remainder = problem.solve(left * (response.unit / unit), has_gap, test)
     return Evidence(
         values=y,
         y=scaled,
@@ -103,7 +103,7 @@ def gather(
         # No training value can be more than √n standard deviations out.
         limits=design.spread * math.sqrt(max(len(y), 100)),
         index=_index_fit(found, ((response.centre - centre) / unit, response.unit / unit)),
-        remainder_pvalue=pvalue,
+        remainder_pvalue=test.pvalue,
         remainder=remainder,
         threads=threads,
     )

@@ -10,8 +10,13 @@ from factorindex._base.types import Floats
 from factorindex._factors.design import Design
 from factorindex._factors.factor_model import FactorModel
 from factorindex._fit.prediction.folds import Folds
+from factorindex._fit.prediction.remainder_test import RemainderTest
+from factorindex._fit.prediction.sparse import SparseFits, sparse_fits
 from factorindex._stats.adjustment import coordinates, on_rows
-from factorindex._stats.single_effects import SparseFit, single_effects
+from factorindex._stats.single_effects import single_effects
+
+# With the largest partial correlation as usual as this, no direct effect would be found.
+_HINT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,27 +58,21 @@ class RemainderProblem:
     folds: Folds
     threads: int
 
-    def solve(self, errors: Floats, has_gap: bool) -> Remainder:
+    def solve(self, errors: Floats, has_gap: bool, test: RemainderTest) -> Remainder:
         """`errors` is y less the covariates' part and the index model's mean."""
-        found = single_effects(self.design, errors, remove=self.factors, threads=self.threads)
-        whole, response = found, errors
-        remove = self.factors if has_gap else None
-        if not has_gap:
+        design, model, threads = self.design, self.model, self.threads
+        effects, inclusion = np.zeros((2, len(design.mean)))
+        if test.sparse <= _HINT:
+            found = single_effects(design, errors, remove=self.factors, threads=threads)
+            effects, inclusion = found.coefficients / design.scale, found.inclusion
+        if has_gap:
+            known = np.hstack([design.basis, self.factors / math.sqrt(len(errors))])
+            fits = sparse_fits(design, errors, known, model.noise, self.folds, threads)
+        else:
             # Where factors shade into single variables, holding them fixed hides most of an effect.
-            response = self.y
-            whole = single_effects(self.design, response, threads=self.threads)
-        sparse = direct = None
-        if len(whole.log_bayes_factors):
-            fits = [
-                single_effects(
-                    self.design, response, rows=rows, remove=remove, threads=self.threads
-                )
-                for rows in self.folds.trainings
-            ]
-            sparse = None if has_gap else self._line(whole.coefficients, self._held_out(fits))
-            direct = self._direct(whole, fits)
-        effects = found.coefficients / self.design.scale
-        return Remainder(self._dense(), sparse, direct, effects, found.inclusion)
+            fits = sparse_fits(design, self.y, design.basis, design.deviation, self.folds, threads)
+        sparse = self._sparse(fits) if fits and not has_gap else None
+        return Remainder(self._dense(), sparse, fits and self._direct(fits), effects, inclusion)
 
     def _line(self, coefficients: Floats, held_out: Floats) -> Line:
         slopes = coordinates(self.design.basis, self.y) / math.sqrt(len(self.y))
@@ -81,29 +80,31 @@ class RemainderProblem:
 
     def _dense(self) -> Line:
         design, folds = self.design, self.folds
-        responses = np.tile(self.y, (folds.count + 1, 1))
         found = _core.fit_ridge(
-            design, design.basis, responses, folds.listed, folds.independent, self.threads
+            design, design.basis, self.y, folds.listed, folds.independent, self.threads
         )
         return self._line(found["coefficients"], self.y - found["errors"])
 
-    def _held_out(self, fits: list[SparseFit]) -> Floats:
-        """Each fold's values under the effects, and the covariates' slopes, of the other folds."""
-        basis, out = self.design.basis, np.empty(len(self.y))
-        for fold, (fit, rows) in enumerate(zip(fits, self.folds.trainings, strict=True)):
-            own, rest = self.folds.labels == fold, (self.y - fit.fitted)[rows]
-            out[own] = fit.fitted[own] + rest.mean()
+    def _sparse(self, fits: SparseFits) -> Line:
+        basis, held_out = self.design.basis, np.empty(len(self.y))
+        for fold, rows in enumerate(self.folds.trainings):
+            own, rest = self.folds.labels == fold, (self.y - fits.fitted[fold])[rows]
+            held_out[own] = fits.fitted[fold, own] + rest.mean()
             if basis.size:
                 seen = on_rows(basis, rows)
                 slopes = coordinates(seen.basis, rest)
-                out[own] += np.einsum("ic,c->i", seen.extend(basis[own]), slopes)
-        return out
+                held_out[own] += np.einsum("ic,c->i", seen.extend(basis[own]), slopes)
+        return self._line(self._coefficients(fits), held_out)
 
-    def _direct(self, whole: SparseFit, fits: list[SparseFit]) -> Direct:
-        model, n = self.model, len(self.y)
-        along = np.einsum("jq,fj->fq", model.loadings, [fit.coefficients for fit in (*fits, whole)])
-        values = [fit.fitted for fit in (*fits, whole)] - np.einsum(
-            "iq,fq->fi", self.factors, along
-        )
-        weights = whole.coefficients / model.scale - np.einsum("jq,q->j", model.weights, along[-1])
-        return Direct(weights, values[-1], values[self.folds.labels, np.arange(n)])
+    def _direct(self, fits: SparseFits) -> Direct:
+        model = self.model
+        along = np.einsum("jq,fj->fq", model.loadings[fits.columns], fits.coefficients)
+        values = fits.fitted - np.einsum("iq,fq->fi", self.factors, along)
+        shared = np.einsum("jq,q->j", model.weights, along[-1])
+        held_out = values[self.folds.labels, np.arange(len(self.y))]
+        return Direct(self._coefficients(fits) / model.scale - shared, values[-1], held_out)
+
+    def _coefficients(self, fits: SparseFits) -> Floats:
+        out = np.zeros(len(self.design.mean))
+        out[fits.columns] = fits.coefficients[-1]
+        return out

@@ -29,7 +29,7 @@ def write(record: Record, path: PathLike) -> None:
 
     def set_aside(array: Floats) -> dict[str, Any]:
         # Sums run in the order of memory, so the same bits need the same layout.
-        order: Any = "F" if np.isfortran(array) else "C"
+        order: Any = "C" if array.flags.c_contiguous or not array.flags.f_contiguous else "F"
         start = sum(map(len, arrays))
         arrays.append(np.asarray(array, "<f8").ravel(order))
         return {"start": start, "shape": array.shape, "order": order}

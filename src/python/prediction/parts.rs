@@ -1,98 +1,17 @@
-//! The parts of a prediction, for Python.
+//! The parts of a prediction, each with its held-out values.
 
-use numpy::{IntoPyArray, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::arrays::{Matrix, NewMatrix, NewVector, Vector};
-use super::design::{DataArg, DesignArgs};
-use super::records::{LimitsArg, ModelArg, SampleArg, useful_threads};
-use super::run::run;
 use crate::prediction::folds::Folds;
-use crate::prediction::rows::FactorModel;
 use crate::prediction::surface::{Family, Inputs, Problem};
-use crate::prediction::{dense, refits, rows, surface};
+use crate::prediction::{dense, refits, surface};
+use crate::python::arrays::{Matrix, NewMatrix, NewVector, Vector};
+use crate::python::design::DesignArgs;
+use crate::python::records::{LimitsArg, ModelArg, SampleArg, useful_threads};
+use crate::python::run::run;
 use crate::solver::model::Model;
-
-/// X v, or X'v if `transposed`.
-#[pyfunction]
-fn design_product<'py>(
-    py: Python<'py>,
-    design: DesignArgs<'py>,
-    v: Matrix<'py>,
-    transposed: bool,
-    threads: usize,
-) -> PyResult<NewMatrix<'py>> {
-    let (design, v) = (design.view()?, v.as_array());
-    let product = run(py, design.useful_threads(threads), |context| match transposed {
-        true => design.transposed_times(&v, context),
-        false => design.times(&v, context),
-    })?;
-    Ok(product.into_pyarray(py))
-}
-
-#[pyfunction]
-fn bounded_product<'py>(
-    py: Python<'py>,
-    x: DataArg<'py>,
-    mean: Vector<'py>,
-    remainder: Vector<'py>,
-    limits: Vector<'py>,
-    weights: Matrix<'py>,
-    threads: usize,
-) -> PyResult<NewMatrix<'py>> {
-    let (x, limits, weights) = (x.view(), limits.as_array(), weights.as_array());
-    let (mean, remainder) = (mean.as_array().to_vec(), remainder.as_array().to_vec());
-    let product = run(py, x.useful_threads(threads), |context| {
-        rows::bounded_product(x, &mean, &remainder, &limits, &weights, context)
-    })?;
-    Ok(product.into_pyarray(py))
-}
-
-#[pyfunction]
-fn residual_squares<'py>(
-    py: Python<'py>,
-    design: DesignArgs<'py>,
-    factors: Matrix<'py>,
-    loadings: Matrix<'py>,
-    unit: f64,
-    threads: usize,
-) -> PyResult<NewVector<'py>> {
-    let (design, factors, loadings) = (design.view()?, factors.as_array(), loadings.as_array());
-    let squares = run(py, design.useful_threads(threads), |context| {
-        rows::residual_squares(&design, &factors, &loadings, unit, context)
-    })?;
-    Ok(squares.into_pyarray(py))
-}
-
-#[derive(FromPyObject)]
-struct FactorModelArg<'py> {
-    mean: Vector<'py>,
-    explained: Matrix<'py>,
-    raw_loadings: Matrix<'py>,
-    inverse_noise: Vector<'py>,
-}
-
-#[pyfunction]
-fn fill_missing<'py>(
-    py: Python<'py>,
-    model: FactorModelArg<'py>,
-    mut x: PyReadwriteArray2<'py, f64>,
-    missing: PyReadonlyArray2<'py, bool>,
-    covariates: Matrix<'py>,
-    threads: usize,
-) -> PyResult<()> {
-    let model = FactorModel {
-        mean: &model.mean.as_array(),
-        explained: &model.explained.as_array(),
-        loadings: &model.raw_loadings.as_array(),
-        weights: &model.inverse_noise.as_array(),
-    };
-    let (mut x, missing, z) = (x.as_array_mut(), missing.as_array(), covariates.as_array());
-    run(py, useful_threads(threads, x.len() / 256, 1), |context| {
-        model.fill(&mut x, &missing, &z, context)
-    })
-}
 
 #[derive(IntoPyObject)]
 struct FittedRecord<'py> {
@@ -111,14 +30,14 @@ fn fit_ridge<'py>(
     py: Python<'py>,
     design: DesignArgs<'py>,
     covariates: Matrix<'py>,
-    responses: Matrix<'py>,
+    y: Vector<'py>,
     folds: Vec<usize>,
     independent: f64,
     threads: usize,
 ) -> PyResult<DenseRecord<'py>> {
-    let (design, z, responses) = (design.view()?, covariates.as_array(), responses.as_array());
+    let (design, z, y) = (design.view()?, covariates.as_array(), y.as_array());
     let found = run(py, design.useful_threads(threads), |context| {
-        dense::ridge(&design, &z, &responses, &Folds::new(folds), independent, context)
+        dense::ridge(&design, &z, &y, &Folds::new(folds), independent, context)
     })?;
     Ok(DenseRecord {
         coefficients: found.coefficients.into_pyarray(py),
@@ -220,10 +139,6 @@ fn surface_values<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(design_product, module)?)?;
-    module.add_function(wrap_pyfunction!(residual_squares, module)?)?;
-    module.add_function(wrap_pyfunction!(bounded_product, module)?)?;
-    module.add_function(wrap_pyfunction!(fill_missing, module)?)?;
     module.add_function(wrap_pyfunction!(fit_ridge, module)?)?;
     module.add_function(wrap_pyfunction!(refit_indices, module)?)?;
     module.add_function(wrap_pyfunction!(fit_surface, module)?)?;
