@@ -47,6 +47,9 @@ impl Test<'_> {
         let signed = |(i, k)| scores[[i, 0]] * self.signs[[self.groups[i], k]];
         let mut draws = Array2::from_shape_fn((n, width), signed);
         remove(self.known, &mut draws);
+        // The scores lose nothing to that, so neither may the draws.
+        let gains = draws.pow2().sum_axis(Axis(0)).mapv(|x| x.max(1e-12).sqrt().recip());
+        draws *= &gains;
         // Being free of the factors, their products with X are those with its remainder.
         let products = design.transposed_times(&draws, context)?;
         let mut images = design.times(&products, context)?;
@@ -57,7 +60,7 @@ impl Test<'_> {
         // Each group's term of s'Ms.
         let mut terms = Array2::<f64>::zeros(self.signs.dim());
         for ((i, k), image) in images.indexed_iter() {
-            terms[[self.groups[i], k]] += image * signed((i, k));
+            terms[[self.groups[i], k]] += image * signed((i, k)) * gains[k];
         }
         let (observed, mut varying) = (terms.column(0).sum(), terms.slice_mut(s![.., 1..]));
         let count = (width - 1) as f64;

@@ -11,7 +11,7 @@ from factorindex._base.records import DesignFields
 from factorindex._base.types import Flags, Floats
 from factorindex._factors.factor_model import factor_model
 
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _MOST_FACTORS = 40, 30
 # The rounds end when the filled values move by less than this share of their columns' noise.
 _SETTLED = 0.1
 
@@ -23,17 +23,20 @@ def filled(
     values = np.array(x, dtype=np.float64, order="C")
     rows, columns = np.nonzero(missing)
     values[rows, columns] = _means(values, missing)[columns]
+    # With every factor from the start, some would be the first guesses' errors, and keep them.
+    count = 2
     for _ in range(_MOST_ROUNDS):
         design = measure(values)
         free, varying = len(values) - design.basis.shape[1], np.count_nonzero(design.deviation)
-        most = min(free // 3, int(varying) - 1, 30)
-        if most < 1:
+        if (most := min(free // 3, int(varying) - 1, _MOST_FACTORS)) < 1:
             break
-        model = factor_model(design, _core.find_factors(design, "ic2", most, threads)["loadings"])
-        before = values[rows, columns]
+        loadings = _core.find_factors(design, "ic2", min(count, most), threads)["loadings"]
+        model, before = factor_model(design, loadings), values[rows, columns]
         model.fill(values, missing, design.basis, threads)
-        moves = (values[rows, columns] - before) * model.inverse_noise[columns]
-        if np.square(moves).mean() < _SETTLED**2:
+        move = np.square((values[rows, columns] - before) * model.inverse_noise[columns]).mean()
+        if loadings.shape[1] == count < most:
+            count += max(count // 4, 2)
+        elif move < _SETTLED**2:
             break
     return values
 
