@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from equality import assert_identical
 from scipy import sparse
+from scipy.special import expit
+from simulated import factor_data
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -24,11 +26,12 @@ Y = pd.Series(DATA.y, X.index)
 AGE = np.random.default_rng(1).normal(size=200)
 
 
-def test_check_estimator_passes_and_skips_nothing():
+@pytest.mark.parametrize("kind", ["Regressor", "Classifier"])
+def test_check_estimator_passes_and_skips_nothing(kind):
     code = (
         "import factorindex as fi\n"
         "from sklearn.utils.estimator_checks import check_estimator\n"
-        "print(*{check['status'] for check in check_estimator(fi.FactorIndexRegressor())})"
+        f"print(*{{check['status'] for check in check_estimator(fi.FactorIndex{kind}())}})"
     )
     # scikit-learn skips one check unless this is set before SciPy is imported.
     environment = os.environ | {"SCIPY_ARRAY_API": "1"}
@@ -137,3 +140,18 @@ def test_two_jobs_give_what_one_gives():
     assert two.best_params_ == {"n_factors": 3}
     assert_identical(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
     assert_identical(cross_val_score(model, X, Y), cross_val_score(model, X, Y, n_jobs=2))
+
+
+@pytest.mark.parametrize("classes", [["case", "control"], [-1.5, 2.5], [False, True]])
+def test_the_classifier_gives_calibrated_chances_of_any_two_labels(classes):
+    rng, x, index = factor_data(0, 2400, p=40)
+    chance = expit(2 * index)
+    labels = np.array(classes)[(rng.random(2400) < chance).astype(int)]
+    model = fi.FactorIndexClassifier().fit(x[:400], labels[:400])
+    found = model.predict_proba(x[400:])
+    assert model.classes_.tolist() == classes
+    assert np.abs(found[:, 1] - chance[400:]).mean() < 0.06
+    np.testing.assert_allclose(expit(model.decision_function(x[400:])), found[:, 1])
+    assert (model.predict(x[400:]) == model.classes_[found.argmax(axis=1)]).all()
+    with pytest.raises(ValueError, match=r"3 classes.*OneVsRest"):
+        model.fit(x, np.arange(2400) % 3)

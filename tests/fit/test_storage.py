@@ -4,6 +4,7 @@ import pickle
 import re
 import subprocess
 import sys
+import warnings
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -200,3 +201,17 @@ def test_saving_again_keeps_links_and_permissions(fit, path):
     assert link.is_symlink()
     assert fi.load(path).method == "other"
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.filterwarnings("error")
+def test_saving_keeps_the_layout_without_numpys_deprecated_test_of_it(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(np, "isfortran", lambda _: warnings.warn("deprecated", stacklevel=1))
+    replace(fit, loadings=np.asfortranarray(fit.loadings)).save(tmp_path / "m")
+    assert not fi.load(tmp_path / "m").loadings.flags.c_contiguous
+
+
+def test_version_1_says_what_it_lacks():
+    fit = fi.load(MODELS / "v1-ranks.fi")
+    assert np.isnan([fit.cv_r2, fit.remainder_pvalue, *fit.inclusion]).all()
+    with pytest.raises(ValueError, match="saved in version 1"):
+        fit.outlier_pvalues(np.zeros((1, 8)))

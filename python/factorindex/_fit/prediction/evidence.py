@@ -51,7 +51,7 @@ class Evidence:
     y: Floats
     centre: float
     unit: float
-    # "binary", "discrete", "count" (of many values) or "continuous".
+    # "binary", "discrete" or "continuous".
     kind: str
     folds: Folds
     # (n, c) and (n, q), with unit variance; and each row's squared distance from the factors.
@@ -102,17 +102,18 @@ def gather(
         factor_model=model,
         # No training value can be more than √n standard deviations out.
         limits=design.spread * math.sqrt(max(len(y), 100)),
-        index=_index_fit(found, ((response.centre - centre) / unit, response.unit / unit)),
+        index=_index_fit(found, folds, ((response.centre - centre) / unit, response.unit / unit)),
         remainder_pvalue=test.pvalue,
         remainder=remainder,
         threads=threads,
     )
 
 
-def _index_fit(found: Estimate, to_y: tuple[float, float]) -> IndexFit:
+def _index_fit(found: Estimate, folds: Folds, to_y: tuple[float, float]) -> IndexFit:
     solution = found.solution
-    # The likelihood sees links that the test does not.
-    is_clear = found.draft.candidate.criterion - found.draft.directions.size > -math.log(CLEAR)
+    # The likelihood sees links that the test does not, but counts every row of a group.
+    gain = found.draft.candidate.criterion * folds.independent / len(folds.groups)
+    is_clear = gain - found.draft.directions.size > -math.log(CLEAR)
     return IndexFit(
         sample=found.sample,
         model=solution.model,
@@ -129,10 +130,11 @@ def _kind(y: Floats) -> str:
     ranking = rank(y)
     if len(ranking.levels) == 2:
         return "binary"
-    if ranking.is_discrete:
-        return "discrete"
-    is_count = ranking.levels[0] >= 0 and ranking.levels[-1] < 2**50 and (y == y.round()).all()
-    return "count" if is_count else "continuous"
+    return "discrete" if ranking.is_discrete else "continuous"
+
+
+def is_count(y: Floats) -> bool:
+    return bool(y.min() >= 0 and y.max() < 2**50 and (y == y.round()).all())
 
 
 def _scale(y: Floats, kind: str) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from factorindex import _core
 from factorindex._base.records import Curves, Limits
 from factorindex._base.types import Floats
 from factorindex._fit.prediction.curves import REACH
-from factorindex._fit.prediction.evidence import CLEAR, Evidence
+from factorindex._fit.prediction.evidence import CLEAR, Evidence, is_count
 from factorindex._fit.prediction.mean import PARTS, CurvePart, Features, Mean, alone
 from factorindex._fit.prediction.remainder import Direct, Line
 from factorindex._fit.prediction.stacking import weigh
@@ -92,7 +92,8 @@ class Parts:
         if evidence.remainder or not evidence.factor_model.has_noise:
             seen, new = (Inputs(each.factors, each.terms) for each in (rows, unseen))
             kernel, held_out["kernel"] = self._fit(seen, new, _KERNEL, self._factor_weights)
-        bounds, names = _mean_bounds(evidence), tuple(x for x in PARTS if x in held_out)
+        names = tuple(name for name in PARTS if name in held_out)
+        bounds = _mean_bounds(evidence, 1 - max(r_squared(each, y) for each in held_out.values()))
         values = np.array([held_out[name] for name in names]).clip(*bounds)
         has_signal = index or evidence.covariates.size or evidence.remainder_pvalue <= CLEAR
         plain = np.array(names) == ("linear" if has_signal else "constant")
@@ -184,12 +185,16 @@ def line_bounds(y: Floats) -> Floats:
     return np.array([y.min() - REACH, y.max() + REACH])
 
 
-def _mean_bounds(evidence: Evidence) -> Floats:
-    """A discrete y's mean stays inside its range, and a count's above 0, by one sample's weight."""
-    y = evidence.y
-    if evidence.kind in ("binary", "discrete"):
-        ends = np.array([y.min(), y.max()])
-        return np.asarray(ends + (y.mean() - ends) / len(y))
-    zero = -evidence.centre / evidence.unit
-    least = zero + (y.mean() - zero) / len(y) if evidence.kind == "count" else -np.inf
-    return np.array([least, np.inf])
+def _mean_bounds(evidence: Evidence, unexplained: float) -> Floats:
+    """A count's mean stays above 0, and a discrete y's inside any end at which values pile up.
+
+    It keeps clear by one sample's weight, times the share of the variance that is unexplained.
+    """
+    y, ends = evidence.y, np.array([-np.inf, np.inf])
+    if evidence.kind != "continuous":
+        piles = [(y == end).sum() > 1 or evidence.kind == "binary" for end in (y.min(), y.max())]
+        ends = np.where(piles, [y.min(), y.max()], ends)
+    if is_count(evidence.values):
+        ends[0] = max(ends[0], -evidence.centre / evidence.unit)
+    share = (1.0 if evidence.kind == "binary" else min(max(unexplained, 1e-6), 1.0)) / len(y)
+    return np.asarray((1 - share) * ends + share * y.mean())

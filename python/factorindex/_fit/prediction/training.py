@@ -7,7 +7,7 @@ import numpy as np
 from factorindex._base.types import Floats
 from factorindex._fit.prediction.discrete import fit_discrete
 from factorindex._fit.prediction.errors import fit_errors
-from factorindex._fit.prediction.evidence import Evidence
+from factorindex._fit.prediction.evidence import Evidence, is_count
 from factorindex._fit.prediction.mean import Features, Mean
 from factorindex._fit.prediction.novelty import fit_novelty
 from factorindex._fit.prediction.parts import Parts, line_bounds, r_squared
@@ -25,7 +25,7 @@ def train(evidence: Evidence) -> Predictor:
     columns = [evidence.index.weights, line.coefficients]
     if evidence.remainder and evidence.remainder.direct:
         columns.append(evidence.remainder.direct.coefficients)
-    is_discrete = evidence.kind in ("binary", "discrete")
+    is_discrete = evidence.kind != "continuous"
     return Predictor(
         centre=evidence.centre,
         unit=evidence.unit,
@@ -50,7 +50,7 @@ def _continuous(evidence: Evidence, mean: Mean, unseen: Features, blend: Floats)
     spread, held_out = fit_surface(
         inputs, inputs, sizes, "gamma", _SPREAD, evidence.folds, evidence.threads
     )
-    least = 0.0 if evidence.kind == "count" else -math.inf
+    least = 0.0 if is_count(evidence.values) else -math.inf
     return Continuous(spread, fit_errors(errors / held_out, evidence.folds), least)
 
 
