@@ -86,6 +86,14 @@ def thresholds(python: str) -> None:
             f"{ratios.min():.2f} to {ratios.max():.2f}; {ratios.between(1 / 1.5, 1.5).mean():.0%} "
             "within a factor of 1.5"
         )
+    random, passed = np.random.default_rng(1), []
+    for k, gene in list(enumerate(genes.index))[::6]:
+        x = stats.zscore(study.dosages[study.window(int(gene))], axis=1)
+        y = stats.zscore(random.standard_normal((358, 4000), np.float32))
+        r = np.abs(x @ y).max(axis=0) / 358
+        smallest = 2 * stats.t.sf(r * np.sqrt(356 / (1 - r**2)), 356)
+        passed.append([np.mean(smallest <= each[k]) for each in (ours.to_numpy(), their)])
+    print("Null genes with a pair: ours {:.3f}, tensorQTL {:.3f}".format(*np.mean(passed, axis=0)))
     egenes = genes.index[genes["qval"] <= 0.05]
     print(f"{egenes.isin(result.pairs['phenotype_id']).sum()} of {len(egenes)} eGenes have a pair")
 
@@ -114,7 +122,7 @@ def groups(python: str) -> None:
 
 
 def null_groups() -> None:
-    p = group_pvalues(exons(2000, 0))
+    p = group_pvalues(exons(1500, 0))
     print(
         f"{len(p)} null groups: {(p <= 0.05).mean():.4f} at 0.05, {(p <= 0.01).mean():.4f} at 0.01"
     )

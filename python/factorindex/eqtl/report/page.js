@@ -25,12 +25,14 @@ function searchable(row) {
   return ["", ...own, ...sets.flatMap(set => set[1]), ""].join("\n").toLowerCase();
 }
 
+const index = () => names ??= rows.map((_, row) => searchable(row));
+
 function refresh() {
   const entities = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;" };
   const wanted = element("find").value.trim().toLowerCase().replace(/[&<>"']/g, c => entities[c]);
   matches = order;
   if (wanted) {
-    names ??= rows.map((_, row) => searchable(row));
+    index();
     const found = order.filter(row => names[row].includes(wanted));
     const exact = row => names[row].includes(`\n${wanted}\n`);
     matches = [...found.filter(exact), ...found.filter(row => !exact(row))];
@@ -184,3 +186,4 @@ body.onclick = body.onkeydown = event => {
   if (picked && (event.type === "click" || event.key === "Enter")) choose(Number(picked.dataset.row));
 };
 refresh();
+setTimeout(index, 100);
