@@ -82,6 +82,20 @@ def test_sets_cover_among_genes_with_up_to_three_variants(tmp_path):
     assert np.mean(holds) >= 0.93
 
 
+def test_a_tag_of_two_variants_is_not_given_all_the_probability(tmp_path):
+    study, random = Study(tmp_path, n=300, p=30, n_genes=1), np.random.default_rng(0)
+    x = study.dosages = random.binomial(2, 0.2, (30, 300)).astype(float)
+    x[15] = np.minimum(x[14] + x[16], 2)
+    x[15, :40] = random.binomial(2, 0.4, 40)
+    known = np.column_stack([np.ones(300), study.covariates.T, *x[14:17]])
+    noise = random.normal(size=300)
+    study.expression[0] = 0.9 * (x[14] + x[16]) + noise - known @ np.linalg.lstsq(known, noise)[0]
+    result = study.scan(**PLAIN)
+    assert result.genes["variant_id"][0] == "rs15"
+    for _, own in result.credible_sets.groupby("cs_id"):
+        assert {14, 16} & set(places(own))
+
+
 def test_an_underflowing_pvalue_has_finite_bayes_factors(tmp_path):
     study = planted(tmp_path, {100: 1e6})
     result = study.scan(lbf=True, **PLAIN)

@@ -8,6 +8,7 @@ from factorindex._base.types import Floats, Integers
 from factorindex._stats.single_effects import Posterior, Problem, Settings, detectable_sizes, solve
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.partners import allow_for_partner
 from factorindex.eqtl._analyses.signals import independent, signal_columns, unit_rows
 
 MAX_EFFECTS = 10
@@ -42,6 +43,11 @@ def fine_map_gene(gene: Association, lbf: bool) -> Findings:
     settings = Settings(detectable_sizes(gene.space.dimension, 1.0), MAX_EFFECTS)
     posterior = solve(window_problem(gene, prior), settings)
     order = [int(k) for k in np.argsort(-posterior.evidence) if posterior.evidence[k] > 0]
+    strong = [k for k in order if posterior.evidence[k] > settings.weak_evidence]
+    leads = posterior.probabilities[strong].argmax(axis=1)
+    for i, k in enumerate(strong):
+        own, others = posterior.probabilities[k], np.delete(leads, i)
+        own[:] = allow_for_partner(gene, own, others, prior, copies)
     sets = _distinct([_credible_set(gene, posterior, k, copies) for k in order], gene)
 
     listings = _list_sets(gene, posterior, sets) if sets else {}
