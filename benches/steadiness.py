@@ -41,7 +41,7 @@ if __name__ == "__main__":
     names = "Found", "Without one row", "Within a factor of two, or ten", "Shuffled, at 0.05"
     print_row("Data", *names, header=True)
     for path in arguments.files:
-        rows = np.random.default_rng(0).permutation(len(load(path)[1]))[: arguments.rows].tolist()
+        rows = np.random.default_rng(1).permutation(len(load(path)[1]))[: arguments.rows].tolist()
         # The last fit leaves no row out.
         *others, whole = repeat(partial(count_without, path, rows), len(rows) + 1)
         near = sum(abs(x - whole) <= 10 or whole / 2 <= x <= 2 * whole for x in others)
