@@ -23,7 +23,7 @@ def allow_for_partner(
     leads = unit_rows(gene, np.append(probabilities.argmax(), others))
     example = np.empty(copies.max() + 1, np.int64)
     example[copies] = np.arange(len(copies))
-    after, before = np.bincount(copies, probabilities), np.bincount(copies, prior)
+    after, before = (np.asarray(np.bincount(copies, x), float) for x in (probabilities, prior))
     ld = correlations_with(gene, leads[0])[example]
     chosen = np.union1d(_largest(after, _LIKELIEST), _largest(before * ld * ld, _NEIGHBOURS))
 
