@@ -270,3 +270,6 @@ def test_a_sample_is_not_taken_for_a_missing_id_column(tmp_path):
     (path := tmp_path / "genes.bed").write_text("#chr start end s1 s2 s3\n1 9 10 5.25 1.5 2.5\n")
     with pytest.raises(ValueError, match=r"'s1', holds 5\.25 where a gene's ID"):
         read_phenotypes(path)
+    path.write_text("#chr from end s1 id s2\n1 9 10 5.25 g 2.5\n")
+    with pytest.raises(ValueError, match=r"'s1', holds 5\.25 where a gene's ID"):
+        read_phenotypes(path)

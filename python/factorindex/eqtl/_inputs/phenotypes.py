@@ -158,7 +158,7 @@ def _leading_columns(table: WideTable) -> tuple[list[int], list[int]]:
     # In a BED file the fourth column is the ID, whatever it and QTLtools' fifth are called.
     if named[:3] == places[:3] or min(named) < 0:
         is_sample = _FRACTION.fullmatch(row[places[3]]) and named[3] > places[3]
-        named = named if is_sample else places[:4]
+        named = named if is_sample and min(named) >= 0 else places[:4]
     if keys[named[3]] not in ROLES["phenotype_id"] and _FRACTION.fullmatch(row[named[3]]):
         raise ValueError(
             f"{source}: the fourth column, {header[named[3]]!r}, holds {row[named[3]]} where a "
