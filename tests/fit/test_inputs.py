@@ -119,3 +119,5 @@ def test_an_arrow_tables_columns_are_matched_by_name():
     model = fi.FactorIndexRegressor(covariate_columns=["site"])
     both = table.append_column("site", pa.array(SITE))
     assert model.fit(both, BY_SITE).result_.choices.n_covariates == 2
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(both.select(both.column_names[::-1]))
