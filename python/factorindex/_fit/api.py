@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from factorindex._base.checks import check_groups
-from factorindex._base.records import Plan as Plan
 from factorindex._base.threads import thread_count
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis, FactorCount

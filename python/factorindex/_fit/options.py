@@ -59,9 +59,6 @@ class FitOptions:
             )
 
 
-Options = FitOptions
-
-
 def check_options(
     method: object, n_indices: object, bandwidth: object, supervision: object, n_slices: object
 ) -> FitOptions:
