@@ -12,7 +12,6 @@ from factorindex.plot._drawing import ACCENT, FAINT, PLAIN, STRONG, axes
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +27,8 @@ def trans_pairs(pairs: "pd.DataFrame", *, ax: Axes | None = None) -> Axes:
     """
     _require(pairs, "phenotype_chrom", "trans")
     shown, ax = pairs.nsmallest(_MOST_POINTS, "pval_nominal"), axes(ax)
-    x = _along_genome(ax.xaxis, shown["chrom"], shown["pos"])
-    y = _along_genome(ax.yaxis, shown["phenotype_chrom"], shown["phenotype_start"])
+    x = _along_genome(ax, "x", shown["chrom"], shown["pos"])
+    y = _along_genome(ax, "y", shown["phenotype_chrom"], shown["phenotype_start"])
     is_strong = (shown["pval_nominal"] < _GENOME_WIDE).to_numpy()
     ax.plot(x[~is_strong], y[~is_strong], ".", ms=2, color=FAINT, rasterized=True)
     ax.plot(x[is_strong], y[is_strong], ".", ms=3, color=STRONG, rasterized=True)
@@ -44,7 +43,7 @@ def trans_factors(hits: "pd.DataFrame", *, ax: Axes | None = None) -> Axes:
     """
     _require(hits, "pval_genome", "trans_factors")
     ax = axes(ax)
-    x, y = _along_genome(ax.xaxis, hits["chrom"], hits["pos"]), -np.log10(hits["pval_nominal"])
+    x, y = _along_genome(ax, "x", hits["chrom"], hits["pos"]), -np.log10(hits["pval_nominal"])
     is_marked = (hits["is_lead"] & (hits["pval_genome"] <= 0.05)).to_numpy(bool)
     ax.plot(x, y, "o", ms=3, color=STRONG)
     if is_marked.any():
@@ -83,11 +82,14 @@ def _require(table: "pd.DataFrame", column: str, name: str) -> None:
         raise ValueError(f"the table has no column {column!r}; give the table {name}")
 
 
-def _along_genome(axis: Axis, chroms: "pd.Series", pos: "pd.Series") -> Floats:
+def _along_genome(ax: Axes, side: str, chroms: "pd.Series", pos: "pd.Series") -> Floats:
     """Lay the chromosomes end to end, and name them on the axis."""
+    chroms = chroms.astype(str)
     ends = pos.groupby(chroms).max().astype(np.float64)
     ends = ends[sorted(ends.index, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))]
     starts = ends.cumsum() - ends
+    axis, total = ax.xaxis if side == "x" else ax.yaxis, max(ends.sum(), 1)
+    ax.set(**{f"{side}lim": (-0.01 * total, 1.01 * total)})
     named = slice(None, None, len(ends) // _MOST_LABELS + 1)
     labels = [re.sub("(?i)^chr", "", name) for name in ends.index[named]]
     axis.set_ticks((starts + ends / 2).to_numpy()[named], labels, **PLAIN)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from eqtl.study import BED, Study, assert_same, linked_genotypes, statistics
+from matplotlib.figure import Figure
 from scipy import special
 
 from factorindex import eqtl
@@ -276,6 +277,10 @@ def test_a_stopped_run_resumes_beside_cis_and_shares_its_report(wide, monkeypatc
         page = (wide.folder / f"{prefix}.report.html").read_text()
         assert "Genes of rs110" in page
         assert ("eGenes at" in page) == has_cis
+    # Read back plainly, the chromosomes are numbers.
+    hits = pd.read_csv(wide.folder / "one.trans_factors.tsv.gz", sep="\t")
+    ax = eqtl.plot.trans_factors(hits, ax=Figure().subplots())
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), -np.log10(hits["pval_nominal"]))
 
 
 def test_dask_gives_the_same_tables(study):
