@@ -75,16 +75,15 @@ class FactorModel:
     axes: Floats
     #: (q, genes): the weights that make the factors.
     weights: Floats
-    #: The factors' normal scores, orthonormal again, and the root of what they leave.
-    scores: Floats
+    #: The root of what the factors leave.
     root: Singles
-    #: Both of those, as they multiply dosages.
+    #: The factors' normal scores and then the root, as they multiply dosages.
     pulled: Singles
     tail: QuadraticTail | None
     #: How much wider than chance's are the markers' statistics.
     shrink: Floats
-    shift: float = 0.0
-    stretch: float = 1.0
+    shift: float
+    widening: float
 
     @classmethod
     def fit(cls, genes: Singles, count: int, space: Space, markers: Singles) -> Self:
@@ -98,22 +97,10 @@ class FactorModel:
         if len(genes) >= LEAST_GENES and len(root) > 1:
             tail = QuadraticTail.of(values[count:], space.dimension)
         pulled = space.pull_back(np.vstack([scores, root])).astype(np.float32)
-        shrink, shift, stretch = _excess(markers @ pulled.T, count, space.dimension, tail)
+        excess = _excess(markers @ pulled.T, count, space.dimension, tail)
         weights = axes[:count] @ genes.T / values[:count, None]
         root32 = root.astype(np.float32)
-        return cls(
-            space,
-            genes,
-            axes[:count],
-            weights,
-            scores,
-            root32,
-            pulled,
-            tail,
-            shrink,
-            shift,
-            stretch,
-        )
+        return cls(space, genes, axes[:count], weights, root32, pulled, tail, *excess)
 
     def test(self, dosages: Singles, is_common: Flags) -> FactorTests:
         """`dosages` are standardised. A rare allele's sum of squares has no tail to rely on."""
@@ -154,7 +141,7 @@ class FactorModel:
         return normalized(weights @ self.axes)
 
     def _remainder(self, tail: QuadraticTail, sums: Floats) -> Floats:
-        return tail.pvalues(tail.mean + (sums - tail.mean - self.shift) / self.stretch)
+        return tail.pvalues(tail.mean + (sums - tail.mean - self.shift) / self.widening)
 
     def _peaks(self, dosages: Singles) -> Floats:
         """What single genes add to the remainder beyond their limit."""
