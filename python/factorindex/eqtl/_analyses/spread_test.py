@@ -22,8 +22,9 @@ _MEAN_VARIANTS = 5
 _ENTRY = 4.0
 _FAR_SHARE, _BESIDE_LEAD = 0.02, 150
 _RANK_STEPS = 2
-# The share of the level that goes to the variants of the mean.
-_MEAN_SHARE = 0.1
+# The shares of the level for the variants of the mean, and for the others. What is left is for
+# shifts that are too weak to enter the mean.
+_MEAN_SHARE, _OTHER_SHARE = 0.1, 0.8
 # A gene with a larger p-value has no shift that could pass for spread, so one scale is enough.
 _NO_SHIFT = 0.2
 
@@ -52,7 +53,8 @@ class _Mean:
             correlations = correlations - parts @ overlaps
             unexplained -= float(parts @ parts)
             merits = correlations**2 * (found.space.dimension / 2 / max(unexplained, 1e-12))
-            merits += log_prior
+            # A near copy of a chosen variant has little left, and is judged by that little.
+            merits = merits / np.maximum(self.left[near], 1e-6) + log_prior
             if merits[j := int(merits.argmax())] < _ENTRY:
                 break
             j += first
@@ -95,7 +97,7 @@ def spread_pvalue(found: Association, model: NullModel, is_normalized: bool) -> 
     rest /= math.sqrt(rest @ rest)
     correlations = mean.correlations(rest) * (scales / math.sqrt(space.inflation(rest)))
     evidence = Evidence.of(correlations * (prior > 0), dimension)
-    elsewhere = _share(found.law.pvalue(evidence.statistic(prior / prior.sum())), 1 - _MEAN_SHARE)
+    elsewhere = _share(found.law.pvalue(evidence.statistic(prior / prior.sum())), _OTHER_SHARE)
 
     largest = _share(_along(first, mean, space), _MEAN_SHARE)
     while largest < elsewhere and (scores := next(sizes, None)) is not None:
@@ -128,11 +130,18 @@ def _size_scores(
     step = 0.6 * (ordered[3 * n // 4] - ordered[n // 4])
     for _ in range(_RANK_STEPS):
         residual -= step * (own @ inverse_normal(residual[None])[0] @ own)
-    ordered = np.sort(residual)
+    ordered = residual[order := np.argsort(residual)]
     sizes = np.abs(residual - (ordered[n // 2] + ordered[(n - 1) // 2]) / 2) / deviations
-    scores = np.zeros(len(used))
     # Sizes that are equal but for rounding share their rank.
-    scores[used] = inverse_normal(sizes[None].astype(np.float32).astype(np.float64))[0]
+    of_size, of_value = inverse_normal(np.array([sizes, residual], np.float32).astype(np.float64))
+    # The sizes of skewed noise still follow a shift, so the fit's own error adds to their variance.
+    up, down = (
+        [np.interp(ordered + shift, ordered, each[order]).sum() for each in (of_size, of_value)]
+        for shift in (step / 2, -step / 2)
+    )
+    following = (up[0] - down[0]) / (up[1] - down[1]) if up[1] > down[1] else 0.0
+    scores = np.zeros(len(used))
+    scores[used] = of_size - following * of_value
     return found.space.project(scores)
 
 
