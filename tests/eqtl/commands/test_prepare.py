@@ -199,3 +199,9 @@ def test_genes_are_placed_at_their_start_sites(tmp_path, layout, ids, annotation
     if layout in ("gct", "plain", "r"):
         with pytest.raises(ValueError, match=r"run `factorindex prepare` with --annotation"):
             study.scan(None, source)
+
+
+def test_a_table_with_no_samples_is_named(study):
+    path = study.save("genes.gct", "Name\tDescription\nENSG1\tAA\nENSG2\tBB\n")
+    with pytest.raises(ValueError, match=r"no sample is in every input.*genes\.gct"):
+        eqtl.prepare(study.genotypes(), path, annotation=study.save("genes.gtf", GTF))

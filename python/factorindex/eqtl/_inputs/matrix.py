@@ -70,7 +70,10 @@ def open_wide(source: str, data: pd.DataFrame | Path, landmarks: Collection[str]
                 cells.extend(slab.column(place))
             sound = np.delete(np.arange(len(samples)), list(matrix.faults))
             part = _block((len(slab.lines), len(samples)))
-            texts, lines = slab.columns(np.array(samples)[sound]), slab.lines.repeat(len(sound))
+            texts, lines = (
+                slab.columns(np.array(samples, np.int64)[sound]),
+                slab.lines.repeat(len(sound)),
+            )
             values, wrong = numbers.parse(lines.item, texts)
             part[:, sound] = values.reshape(len(part), len(sound))
             for i in wrong[np.unique(wrong % max(len(sound), 1), return_index=True)[1]].tolist():
