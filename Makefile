@@ -23,7 +23,7 @@ test-oldest: .venv/with-dev
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra all --no-emit-package factorindex \
 	    pyproject.toml > target/oldest/floors.txt
 	target/oldest/bin/python -m pip install --quiet --requirement target/oldest/floors.txt \
-	    hypothesis polars pytest pytest-xdist statsmodels
+	    cyvcf2 hypothesis polars pytest pytest-xdist statsmodels
 	PYTHONPATH=$(CURDIR)/python target/oldest/bin/pytest --quiet --numprocesses 2
 
 lint: .venv/with-dev

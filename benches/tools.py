@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -157,6 +158,7 @@ def plots():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
     parts = {"import": imports} | {
         f.__name__: f for f in (many, storage, clusters, estimator, plots)
     }

@@ -1,8 +1,12 @@
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
+
+# A shell's background job starts with Ctrl-C ignored, and the tests of it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

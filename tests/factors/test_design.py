@@ -91,7 +91,7 @@ def test_nothing_is_copied_needlessly(tmp_path):
         (changed(X, (1, 2), "3", "O"), TypeError, "'3' at row 1, column 2"),
         (X.astype(str), TypeError, "text"),
         (X + 1j, ValueError, "complex"),
-        (FRAME.assign(sex="f"), TypeError, "column 'sex'"),
+        (FRAME.assign(sex="f"), TypeError, r"column (9 \()?'sex'"),
         (FRAME.astype({"c": "category"}), TypeError, "column 'c'"),
         (pl.DataFrame(X).cast({"column_2": pl.Date}), TypeError, "column 'column_2'"),
         (pl.DataFrame(X).lazy(), TypeError, "collect"),
