@@ -24,6 +24,7 @@ CASES = {
     "variance": ("exponential", lambda c, g: np.sqrt(c) + 0 * g),
     "lognormal": ("lognormal", lambda c, g: np.sqrt(c) + 0 * g),
     "deviation": ("exponential", lambda c, g: 0.5 + c + 0 * g),
+    "zeros": ("exponential", lambda c, g: np.sqrt(c) + 0 * g),
     "genotype": ("exponential", lambda c, g: 1 + 0.5 * g + 0 * c),
 }
 QUICK = {"models": False, "finemap": False, "n_threads": 1}
@@ -60,6 +61,8 @@ def null(*cases: str) -> None:
             genes, dosages = plant(block, 1500, 50_000, random)
             noise = standard(deviation(context, dosages) * random.standard_normal(dosages.shape))
             values = 0.3**0.5 * standard(dosages) + 0.7**0.5 * noise + 0.3 * standard(context)
+            if case == "zeros":
+                values = np.maximum(values - np.quantile(values, 0.7, axis=1, keepdims=True), 0)
             inputs = (genes.join(pd.DataFrame(values, columns=samples)),)
         table = pd.DataFrame({"context": context}, samples)
         result = eqtl.map_cis(

@@ -108,7 +108,12 @@ def robust_fit(
     slopes, covariance = spread.fit_spread(
         response, space.with_covariates(extras.T), shapes, prior, options.normalize
     )
-    space = space.rescaled(spread.deviations(slopes, shapes))
+    deviations = spread.deviations(slopes, shapes)
+    if found.is_tied:
+        # Where nearly all values are equal the spread is that of their draws, which can collapse
+        # and pass for precision. So no sample outweighs a typical one with a value of its own.
+        deviations = np.maximum(deviations, np.median(deviations[_least_tied(found, space)]))
+    space = space.rescaled(deviations)
     inner, present = space.with_covariates(extras.T), space.present
     residual, noise = space.adjust(response), inner.adjust(response)
     if options.normalize:
@@ -130,9 +135,9 @@ def robust_fit(
     estimates = regression.least_squares(given, turn)
     weights, factor = _test_weights(design, space), _by_genotype(dosages, noise, inner)
     if found.is_tied:
-        # Ties hide much of the scale and the spread. So the first is doubted twice as far, and the
-        # samples that weigh most in the test can widen the second.
-        of_bends = 2 * of_bends
+        # Ties hide much of the scale and the spread. So the error of the first grows as fewer
+        # values show it, and the samples that weigh most in the test can widen the second.
+        of_bends = of_bends * (1 + present.sum() / len(_least_tied(found, space)))
         room = spread.room_of(inner)
         own = weights @ noise**2 / (weights[present] @ room)
         factor *= max(own * room.sum() / (noise @ noise), 1)
@@ -259,6 +264,14 @@ def additive_response(
         )
     fitted = model.fit(gene._replace(expression=values - effects), False)
     return fitted.response + effects, fitted.space
+
+
+def _least_tied(found: Association, space: Space) -> Integers:
+    """The samples that do not have the commonest value."""
+    rows = np.flatnonzero(space.present)
+    values, counts = np.unique(found.gene.expression[rows], return_counts=True)
+    others = rows[found.gene.expression[rows] != values[counts.argmax()]]
+    return others if len(others) else rows
 
 
 def _test_weights(design: Design, space: Space) -> Floats:
