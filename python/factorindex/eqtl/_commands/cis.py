@@ -8,7 +8,7 @@ import pandas as pd
 
 from factorindex._core import __version__
 from factorindex.eqtl._commands.cis_job import read_inputs, run_scan
-from factorindex.eqtl._inputs.phenotypes import Source
+from factorindex.eqtl._inputs.tables import Source
 from factorindex.eqtl._outputs import files, registry, saved
 from factorindex.eqtl._run import checkpoints
 from factorindex.eqtl._run.chunks import chunk_prefix

@@ -25,7 +25,8 @@ from factorindex.eqtl._inputs.genotypes import Genotypes, Region, open_genotypes
 from factorindex.eqtl._inputs.genotypes.scratch import ScratchCopy
 from factorindex.eqtl._inputs.groups import own_groups
 from factorindex.eqtl._inputs.kinship import GivenKinship, KinshipSource, read_kinship
-from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
+from factorindex.eqtl._inputs.phenotypes import Phenotypes, read_phenotypes
+from factorindex.eqtl._inputs.tables import Source
 from factorindex.eqtl._options import Options
 from factorindex.eqtl._outputs import accounts, registry
 from factorindex.eqtl._outputs.table import OutputTable, Pieces

@@ -29,7 +29,7 @@ from factorindex.eqtl._inputs.cohort import Cohort
 from factorindex.eqtl._inputs.covariates import HIDDEN_FACTOR
 from factorindex.eqtl._inputs.genotypes import Genotypes, Region
 from factorindex.eqtl._inputs.genotypes.thinning import thin_variants
-from factorindex.eqtl._inputs.phenotypes import Source
+from factorindex.eqtl._inputs.tables import Source
 from factorindex.eqtl._options import TransOptions
 from factorindex.eqtl._outputs import accounts, files, trans_saved, trans_tables
 from factorindex.eqtl._outputs.table import OutputTable, Pieces

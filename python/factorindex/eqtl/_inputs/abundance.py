@@ -7,8 +7,9 @@ import pandas as pd
 
 from factorindex._base.messages import log, some
 from factorindex._base.types import Floats, Integers
-from factorindex.eqtl._inputs.phenotypes import Phenotypes, Source, read_phenotypes
+from factorindex.eqtl._inputs.phenotypes import Phenotypes, read_phenotypes
 from factorindex.eqtl._inputs.samples import Roster
+from factorindex.eqtl._inputs.tables import Source
 
 #: What `prepare` writes beside PREFIX.bed.gz.
 ABUNDANCE_ENDING = ".abundance.bed.gz"

@@ -13,8 +13,7 @@ from factorindex.eqtl._inputs.chromosomes import chromosome_order, plain_chromos
 from factorindex.eqtl._inputs.cohort import Cohort
 from factorindex.eqtl._inputs.matrix import WideTable, heading_key, open_wide
 from factorindex.eqtl._inputs.numbers import is_number, position
-from factorindex.eqtl._inputs.tables import Source as Source
-from factorindex.eqtl._inputs.tables import as_frame_or_path
+from factorindex.eqtl._inputs.tables import Source, as_frame_or_path
 
 ROLES = {
     "chr": {"chr", "chrom", "chromosome", "seqnames", "contig"},

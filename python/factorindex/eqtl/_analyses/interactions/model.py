@@ -112,7 +112,8 @@ def robust_fit(
     if found.is_tied:
         # Where nearly all values are equal the spread is that of their draws, which can collapse
         # and pass for precision. So no sample outweighs a typical one with a value of its own.
-        deviations = np.maximum(deviations, np.median(deviations[_least_tied(found, space)]))
+        untied = _least_tied(found, space)
+        deviations = np.maximum(deviations, np.median(deviations[untied]))
     space = space.rescaled(deviations)
     inner, present = space.with_covariates(extras.T), space.present
     residual, noise = space.adjust(response), inner.adjust(response)
@@ -137,7 +138,7 @@ def robust_fit(
     if found.is_tied:
         # Ties hide much of the scale and the spread. So the error of the first grows as fewer
         # values show it, and the samples that weigh most in the test can widen the second.
-        of_bends = of_bends * (1 + present.sum() / len(_least_tied(found, space)))
+        of_bends = of_bends * (1 + present.sum() / len(untied))
         room = spread.room_of(inner)
         own = weights @ noise**2 / (weights[present] @ room)
         factor *= max(own * room.sum() / (noise @ noise), 1)
