@@ -1,4 +1,4 @@
-"""Drafts of the adjusted model, ``y = m(v) + exp(g(v)) * e``, and how far to believe them."""
+"""Drafts of the adjusted model, ``y = m(v) + exp(g(v)) * e``."""
 
 from dataclasses import dataclass
 
@@ -43,18 +43,6 @@ def draft(sample: Sample, response: Response, start: Floats, threads: int) -> Ad
             other = _from_start(sample, response, _with_modulator(sample, single, threads), threads)
             best = max(best, other, key=lambda each: each.gain)
     return best
-
-
-def prior_log_odds(residuals: Floats) -> float:
-    """Nats added to this model's criterion when it is compared with the density of ranks.
-
-    Within the noise of that comparison it gives the better directions; but skewed errors have a
-    sharp edge, which flatters the curves, so there it has to win clearly.
-    """
-    errors = np.sort(residuals[0])
-    low, middle, high = errors[[len(errors) // 10, len(errors) // 2, ~(len(errors) // 10)]]
-    skew = (high + low - 2 * middle) / max(high - low, 1e-9)
-    return 6 - 70 * float(skew) ** 2
 
 
 def _from_start(sample: Sample, response: Response, start: Floats, threads: int) -> Adjusted:

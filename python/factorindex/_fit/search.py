@@ -96,7 +96,7 @@ class Search:
             drafts = self._drafts(known, d)
             if d < most:
                 drafts = self._with_leftover(drafts)
-            winner = max(drafts, key=_merit)
+            winner = max(drafts, key=lambda draft: draft.candidate.criterion)
             # Only the density of ranks goes beyond two indices, so compare like with like.
             rivals = [c for c in compared if d <= 2 or c.density == "ranks"]
             compared += [draft.candidate for draft in drafts]
@@ -214,10 +214,3 @@ def _worth_a_search(n: int, q: int) -> float:
     more as n and q grow.
     """
     return min(0.1, 100 / (n * q))
-
-
-def _merit(draft: Draft) -> float:
-    residuals = draft.model.residuals
-    return draft.candidate.criterion + (
-        0.0 if residuals is None else adjusted.prior_log_odds(residuals)
-    )
