@@ -106,6 +106,31 @@ def test_mixed_units_do_not_decide_the_result():
     assert fi.fit(X[:200] * np.r_[1000, np.ones(119)], Y[:200]).choices.scale
 
 
+@pytest.mark.parametrize(
+    "units",
+    [
+        10 ** np.linspace(0, 1, 120),
+        np.r_[5, np.ones(119)],
+        np.r_[np.full(12, 7), np.ones(108)],
+        np.r_[np.full(60, 7), np.ones(60)],
+    ],
+    ids=["up to 10", "one column", "a tenth", "half"],
+)
+def test_mild_units_give_the_result_of_standardised_columns(units):
+    fit, standardised = fi.fit(X[:200] * units, Y[:200]), fi.fit(X[:200], Y[:200], scale=True)
+    assert fit.n_factors == standardised.n_factors
+    assert_allclose(fit.predict(X * units), standardised.predict(X), atol=1e-6)
+
+
+def test_columns_of_one_unit_stay_as_they_are_however_their_noise_or_signal_differ():
+    rng = np.random.default_rng(5)
+    noisy = X[:200] + rng.normal(size=(200, 120)) * 4 ** rng.random(120)
+    sparse = fi.datasets.factor_design(200, 300, null_share=0.9, rng=rng).X
+    genotypes = fi.datasets.genotype_design(200, rng=rng).X
+    for x in noisy, sparse, genotypes:
+        assert not fi.fit(x, Y[:200]).choices.scale
+
+
 def test_an_arrow_tables_columns_are_matched_by_name():
     frame = pd.DataFrame(np.where(GAPS, np.nan, X)[:200, :20]).add_prefix("rs")
     table = pa.Table.from_pandas(frame)

@@ -37,6 +37,11 @@ class Design(DesignFields):
     # The values of `x` that were filled in.
     missing: Flags | None = None
 
+    def standardized(self, threads: int) -> "Design":
+        """With unit variance in each column."""
+        columns = _core.measure_design(self.x, "X", self.basis, True, threads)
+        return replace(self, scaled=True, **columns)
+
     def response(self, y: Any, name: str = "y") -> Floats:
         """Check y, and return a copy in the order of X's rows."""
         return check_response(y, len(self.x), self.rows, name)
@@ -116,9 +121,10 @@ def design_on_basis(x: Floats, basis: Floats, min_samples: int) -> Design:
 def _measure(x: NDArray[Any], basis: Floats, scale: Scale, threads: int) -> Design:
     scaled = scale != "auto" and bool(scale)
     columns = _core.measure_design(x, "X", basis, scaled, threads)
-    if scale == "auto" and _in_mixed_units(columns["deviation"]):
-        return _measure(x, basis, True, threads)
-    return Design(x, **columns, scaled=scaled, basis=basis)
+    design = Design(x, **columns, scaled=scaled, basis=basis)
+    if scale == "auto" and _in_mixed_units(design.deviation):
+        return design.standardized(threads)
+    return design
 
 
 def _in_mixed_units(deviation: Floats) -> bool:

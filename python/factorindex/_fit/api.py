@@ -13,6 +13,7 @@ from factorindex._factors.analysis import FactorAnalysis, FactorCount
 from factorindex._factors.design import Design, Scale, make_design
 from factorindex._factors.factor_model import factor_model
 from factorindex._factors.outliers import bounded_factors
+from factorindex._factors.units import units_blur_factors
 from factorindex._fit.bandwidths import Bandwidth
 from factorindex._fit.estimate import estimate
 from factorindex._fit.options import (
@@ -70,7 +71,7 @@ def fit(
         Tests, errors and held-out scores then go by group.
     scale : bool or "auto"
         Whether to give each column of X unit variance before the factors are found. "auto" does
-        if the columns' sizes show that they are in different units.
+        if the columns' sizes, or their noise, show that they are in different units.
     bandwidth : "cv", "rule", float or sequence of floats
         Cross-validated; the paper's rates; or given in standard deviations, as one number, as
         (indices, response), or as one for each index and then the response's. "paper" and "sfadr"
@@ -96,7 +97,8 @@ def fit(
     design = make_design(X, covariates, scale, threads, MIN_SAMPLES, fill=True)
     options.check_size(len(design.x))
     values, codes = design.response(y), check_groups(groups, len(design.x), design.rows)
-    result = fit_response(shared_part(design, n_factors, codes, threads), values, options, threads)
+    shared = shared_part(design, n_factors, scale, codes, threads)
+    result = fit_response(shared, values, options, threads)
     warn_unless_converged(result, "The fit")
     return result
 
@@ -119,9 +121,12 @@ class Shared:
 
 
 def shared_part(
-    design: Design, n_factors: FactorCount, groups: Integers | None, threads: int
+    design: Design, n_factors: FactorCount, scale: Scale, groups: Integers | None, threads: int
 ) -> Shared:
-    return Shared(*bounded_factors(design, n_factors, threads), groups)
+    found = bounded_factors(design, n_factors, threads)
+    if scale == "auto" and units_blur_factors(*found[:2]):
+        found = bounded_factors(design.standardized(threads), n_factors, threads)
+    return Shared(*found, groups)
 
 
 def fit_response(

@@ -71,7 +71,7 @@ def fit_many(
     responses = [design.response(y, name) for y, name in zip(columns, names, strict=True)]
     for y, name in zip(responses, names, strict=True):
         design.remove_covariates(y, name)
-    shared = shared_part(design, n_factors, check_groups(groups, n, design.rows), threads)
+    shared = shared_part(design, n_factors, scale, check_groups(groups, n, design.rows), threads)
     options.check_factors(n - design.basis.shape[1], shared.analysis.n_factors)
 
     workers = min(threads, len(labels)) if n <= _MAX_SAMPLES_SIDE_BY_SIDE else 1

@@ -10,6 +10,7 @@ from factorindex._base.records import Model, Sample
 from factorindex._base.types import Floats
 from factorindex._factors.design import Design
 from factorindex._factors.factor_model import FactorModel
+from factorindex._factors.units import has_gap
 from factorindex._fit.estimate import Estimate
 from factorindex._fit.prediction.curves import location_and_spread
 from factorindex._fit.prediction.folds import Folds, make_folds
@@ -23,8 +24,6 @@ from factorindex._stats.wild import winsorize_wild
 _LEVEL, CLEAR = 0.05, 0.01
 # A far value of y is no error if it is within this many spreads of the curve.
 _FAR = 6.0
-# An eigenvalue this many times the next marks the end of the factors.
-_GAP = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +83,11 @@ def gather(
     remainder = squares = None
     if model.has_noise:
         squares = model.residual_squares(design.x, design.basis, factors, design.missing, threads)
-        has_gap = _has_gap(found.model.choices.spectrum, factors.shape[1])
-        if test.pvalue <= _LEVEL or not has_gap:
+        is_clear = has_gap(found.model.choices.spectrum, factors.shape[1])
+        if test.pvalue <= _LEVEL or not is_clear:
             problem = RemainderProblem(design, model, factors, scaled, folds, threads)
             left = _unexplained(found, response.values - excess, threads)
-            remainder = problem.solve(left * (response.unit / unit), has_gap, test)
+            remainder = problem.solve(left * (response.unit / unit), is_clear, test)
     return Evidence(
         values=y,
         y=scaled,
@@ -143,11 +142,6 @@ def _scale(y: Floats, kind: str) -> tuple[float, float]:
         return low, width
     shares = (y - low) / width
     return low + width * float(shares.mean()), width * float(shares.std())
-
-
-def _has_gap(spectrum: Floats, q: int) -> bool:
-    """Without one, signal is as likely to lie in the next factors, where the test is weak."""
-    return len(spectrum) <= q or bool(spectrum[q - 1] >= _GAP * spectrum[q])
 
 
 def _index_errors(found: Estimate, threads: int) -> Floats:

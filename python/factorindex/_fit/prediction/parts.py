@@ -97,7 +97,9 @@ class Parts:
         values = np.array([held_out[name] for name in names]).clip(*bounds)
         has_signal = index or evidence.covariates.size or evidence.remainder_pvalue <= CLEAR
         plain = np.array(names) == ("linear" if has_signal else "constant")
-        weights, blend = weigh(values, y, evidence.folds, plain)
+        size = float(evidence.index.start.size)
+        searched = np.array([size * (name in ("curve", "index", "outer")) for name in names])
+        weights, blend = weigh(values, y, evidence.folds, plain, searched)
         mean = Mean(
             names=names,
             weights=weights,
