@@ -14,8 +14,9 @@ SCORES = np.linspace(-6.0, 6.0, 241)
 _STEP = float(SCORES[1] - SCORES[0])
 # In normal scores, at one sample. Errors with an edge or a gap need less.
 _SMOOTHINGS = (0.7, 0.35, 0.15)
-# As steep as Cauchy's tail is, one time in a million.
-_STEEPEST = 5.0
+# Of a tail. The first is half a normal one's slope, since a new error can pass an edge that is
+# itself estimated. The second is as steep as Cauchy's tail is, one time in a million.
+_FLATTEST, _STEEPEST = 0.25, 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,21 @@ class Errors:
     def quantiles(self, levels: Floats) -> Floats:
         return self.shift + self.unit * np.sinh(_along(ndtri(levels), SCORES, self.curve)[0])
 
-    def density(self, errors: Floats) -> Floats:
+    def scores(self, errors: Floats) -> tuple[Floats, Floats]:
+        """The normal scores of the errors, and their slopes."""
         reduced = (errors - self.shift) / self.unit
         scores, slopes = _along(np.arcsinh(reduced.clip(-1e300, 1e300)), self.curve, SCORES)
-        normal = np.exp(-0.5 * scores.clip(-40, 40) ** 2) / math.sqrt(2 * math.pi)
-        return np.asarray(normal * slopes / np.hypot(1, reduced) / self.unit)
+        return scores, slopes / np.hypot(1, reduced) / self.unit
+
+    def density(self, errors: Floats) -> Floats:
+        scores, slopes = self.scores(errors)
+        return np.asarray(
+            np.exp(-0.5 * scores.clip(-40, 40) ** 2) / math.sqrt(2 * math.pi) * slopes
+        )
+
+    def log_score(self, errors: Floats) -> float:
+        """The mean log density, with a floor so that no one error decides."""
+        return float(np.log(self.density(errors) + 1e-4).mean())
 
 
 def fit_errors(errors: Floats, folds: Folds) -> Errors:
@@ -45,8 +56,7 @@ def fit_errors(errors: Floats, folds: Folds) -> Errors:
     halves = (errors[first], errors[~first]), (errors[~first], errors[first])
 
     def score(smoothing: float) -> float:
-        densities = (_smoothed(seen, smoothing, False).density(new) for seen, new in halves)
-        return sum(float(np.log(each + 1e-4).sum()) for each in densities)
+        return sum(_smoothed(seen, smoothing, False).log_score(new) for seen, new in halves)
 
     enough = min(first.sum(), (~first).sum()) >= 30
     return _smoothed(errors, max(_SMOOTHINGS, key=score) if enough else _SMOOTHINGS[0], True)
@@ -61,8 +71,8 @@ def _smoothed(errors: Floats, smoothing: float, centred: bool) -> Errors:
     scores, values = ndtri(np.arange(1, n + 1) / (n + 1)), np.arcsinh((ordered - middle) / unit)
     # Each tail goes on with the slope of its last unit of score.
     inner = np.interp([scores[0] + 1, scores[-1] - 1], scores, values)
-    low = values[0] - 9 * min(inner[0] - values[0], _STEEPEST)
-    high = values[-1] + 9 * min(values[-1] - inner[1], _STEEPEST)
+    low = values[0] - 9 * min(max(inner[0] - values[0], _FLATTEST), _STEEPEST)
+    high = values[-1] + 9 * min(max(values[-1] - inner[1], _FLATTEST), _STEEPEST)
     width = smoothing * n**-0.2
     reach = math.ceil(4 * width / _STEP)
     grid = _STEP * np.arange(-reach, len(SCORES) + reach) + SCORES[0]

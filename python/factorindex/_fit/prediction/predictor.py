@@ -13,6 +13,7 @@ from factorindex._factors.factor_model import FactorModel
 from factorindex._factors.projection import Projection
 from factorindex._fit.prediction.discrete import Discrete
 from factorindex._fit.prediction.errors import Errors
+from factorindex._fit.prediction.local import Local, Targets
 from factorindex._fit.prediction.mean import Features, Mean
 from factorindex._fit.prediction.novelty import Novelty, squared_distance
 from factorindex._fit.prediction.surface import Inputs, Surface
@@ -48,6 +49,8 @@ class Continuous:
     errors: Errors
     # No quantile is lower, in y's own units: 0 for counts.
     least: float
+    # Takes the place of those errors, if its held-out density is higher.
+    local: Local | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,31 +134,37 @@ class Predictor:
     def quantiles(self, rows: Rows, levels: Floats, threads: int) -> Floats:
         if self.discrete:
             return self.discrete.quantiles(self.predict(rows, threads), levels)
-        shape, mean, spread = self._placed(rows, threads)
-        quantiles = mean[:, None] + spread[:, None] * shape.errors.quantiles(levels)
-        return np.maximum(quantiles, shape.least)
+        shape, targets, spread = self._placed(rows, threads)
+        if shape.local:
+            found = shape.local.quantiles(targets, levels, threads)
+        else:
+            errors = shape.errors.quantiles(levels)
+            found = targets.means[:, None] + (spread * targets.widening)[:, None] * errors
+        return np.maximum(self.centre + self.unit * found, shape.least)
 
     def density(self, rows: Rows, y: Floats, threads: int) -> Floats:
         if self.discrete:
             return self.discrete.density(self.predict(rows, threads), y)
-        shape, mean, spread = self._placed(rows, threads)
+        shape, targets, spread = self._placed(rows, threads)
         with np.errstate(over="ignore"):
-            return shape.errors.density((y - mean) / spread) / spread
+            y, spread = (y - self.centre) / self.unit, spread * targets.widening
+            if shape.local:
+                return shape.local.density(targets, y, threads) / self.unit
+            return shape.errors.density((y - targets.means) / spread) / spread / self.unit
 
     def outlier_pvalues(self, rows: Rows) -> Floats:
         return self.novelty.pvalues(*rows.distances.T)
 
-    def _placed(self, rows: Rows, threads: int) -> tuple[Continuous, Floats, Floats]:
-        """The mean and the spread of y, in its own units."""
+    def _placed(self, rows: Rows, threads: int) -> tuple[Continuous, Targets, Floats]:
+        """Where the rows lie, and the spread that y would have if nothing were in doubt."""
         shape, features, n = self.continuous, rows.features, self.novelty.n_samples
         assert shape is not None
         mean = self.mean(features, threads)
         spread = shape.spread(spread_inputs(self.mean, features, mean, threads), threads)
         leverage = np.einsum("ic,ic->i", features.covariates, features.covariates) / n
         # Beyond all the training rows nothing is known of y, whose own spread is one.
-        excess = self.novelty.excess(*rows.distances.T)
-        spread = np.hypot(spread * np.sqrt(1 + leverage), excess)
-        return shape, self.centre + self.unit * mean, self.unit * spread
+        widening = np.hypot(np.sqrt(1 + leverage), self.novelty.excess(*rows.distances.T) / spread)
+        return shape, Targets(features.indices, mean, widening), spread
 
 
 def spread_inputs(mean: Mean, rows: Features, values: Floats, threads: int) -> Inputs:

@@ -8,6 +8,7 @@ from factorindex._base.types import Floats
 from factorindex._fit.prediction.discrete import fit_discrete
 from factorindex._fit.prediction.errors import fit_errors
 from factorindex._fit.prediction.evidence import Evidence, is_count
+from factorindex._fit.prediction.local import fit_local
 from factorindex._fit.prediction.mean import Features, Mean
 from factorindex._fit.prediction.novelty import fit_novelty
 from factorindex._fit.prediction.parts import Parts, line_bounds, r_squared
@@ -51,7 +52,13 @@ def _continuous(evidence: Evidence, mean: Mean, unseen: Features, blend: Floats)
         inputs, inputs, sizes, "gamma", _SPREAD, evidence.folds, evidence.threads
     )
     least = 0.0 if is_count(evidence.values) else -math.inf
-    return Continuous(spread, fit_errors(errors / held_out, evidence.folds), least)
+    shape, local = fit_errors(errors / held_out, evidence.folds), None
+    # The fit itself found no one shape of error, or did not look for one.
+    if mean.index and evidence.index.model.curves is None:
+        other, score = fit_local(unseen.indices, evidence.y, evidence.folds, evidence.threads)
+        if score > shape.log_score(errors / held_out) - float(np.log(held_out).mean()):
+            local = other
+    return Continuous(spread, shape, least, local)
 
 
 def _scores(

@@ -13,6 +13,7 @@ from factorindex._fit.bandwidths import BandwidthSearch
 from factorindex._fit.index_model import Choices, IndexModel, Training
 from factorindex._fit.prediction.discrete import Discrete
 from factorindex._fit.prediction.errors import Errors
+from factorindex._fit.prediction.local import Local
 from factorindex._fit.prediction.mean import CurvePart, Mean
 from factorindex._fit.prediction.novelty import Novelty
 from factorindex._fit.prediction.predictor import Continuous, Predictor, Score
@@ -39,7 +40,8 @@ _CLASSES: dict[str, type] = {
     "curve": CurvePart,
     **dict.fromkeys(("index", "outer", "link", "kernel", "spread"), Surface),
     "continuous": Continuous,
-    "errors": Errors,
+    **dict.fromkeys(("errors", "marginal"), Errors),
+    "local": Local,
     "discrete": Discrete,
     "novelty": Novelty,
     "scores": Score,

@@ -32,6 +32,7 @@ class Many:
 @dataclass(frozen=True)
 class OrNone:
     kind: Any
+    may_be_absent: bool = False
 
 
 def _linear_map(inputs: str, outputs: str) -> Record:
@@ -77,6 +78,18 @@ _MEAN = {
     "bounds": Array(2),
 }
 _ERRORS = {"shift": float, "unit": float, "curve": Array(241)}
+_LOCAL = {
+    "marginal": _ERRORS,
+    "indices": Array("d", "kept"),
+    "scores": Array("kept"),
+    "bandwidths": Array("d+1"),
+}
+_CONTINUOUS = {
+    "spread": _surface("spread", "d+1").kind,
+    "errors": _ERRORS,
+    "least": float,
+    "local": OrNone(_LOCAL, may_be_absent=True),
+}
 _PREDICTOR = {
     "centre": float,
     "unit": float,
@@ -85,9 +98,7 @@ _PREDICTOR = {
     "line": Array(None),
     "line_bounds": Array(2),
     "mean": _MEAN,
-    "continuous": OrNone(
-        {"spread": _surface("spread", "d+1").kind, "errors": _ERRORS, "least": float}
-    ),
+    "continuous": OrNone(_CONTINUOUS),
     "discrete": OrNone({"values": Array("n"), "means": Array("k"), "masses": Array(None, "k")}),
     "novelty": {"along": Array("n"), "away": OrNone(Array("n"))},
     "cv_r2": float,

@@ -93,6 +93,7 @@ def _checked(value: Any, kind: Any, sizes: dict[str, int], place: str) -> Any:
         return tuple(_checked(each, kind.kind, sizes, place) for each in value)
     if isinstance(kind, dict) and isinstance(value, dict):
         inside = place and f"{place}."
+        value = {name: None for name, k in kind.items() if _may_be_absent(k)} | value
         if odd := sorted(kind.keys() ^ value.keys()):
             raise Damaged(f"{inside}{odd[0]} is {'missing' if odd[0] in kind else 'unknown'}")
         return {name: _checked(value[name], k, sizes, inside + name) for name, k in kind.items()}
@@ -100,6 +101,10 @@ def _checked(value: Any, kind: Any, sizes: dict[str, int], place: str) -> Any:
     if type(value) is kind or (kind is float and type(value) is int):
         return kind(value)
     raise Damaged(f"{place or 'its record'} has the wrong type")
+
+
+def _may_be_absent(kind: Any) -> bool:
+    return isinstance(kind, OrNone) and kind.may_be_absent
 
 
 def _bind(
