@@ -7,7 +7,7 @@ import numpy as np
 
 from factorindex import _core
 from factorindex._base.records import Curves, Limits
-from factorindex._base.types import Floats
+from factorindex._base.types import Flags, Floats
 from factorindex._fit.prediction.curves import REACH
 from factorindex._fit.prediction.evidence import CLEAR, Evidence, is_count
 from factorindex._fit.prediction.mean import PARTS, CurvePart, Features, Mean, alone
@@ -95,11 +95,7 @@ class Parts:
         names = tuple(name for name in PARTS if name in held_out)
         bounds = _mean_bounds(evidence, 1 - max(r_squared(each, y) for each in held_out.values()))
         values = np.array([held_out[name] for name in names]).clip(*bounds)
-        has_signal = index or evidence.covariates.size or evidence.remainder_pvalue <= CLEAR
-        plain = np.array(names) == ("linear" if has_signal else "constant")
-        size = float(evidence.index.start.size)
-        searched = np.array([size * (name in ("curve", "index", "outer")) for name in names])
-        weights, blend = weigh(values, y, evidence.folds, plain, searched)
+        weights, blend = weigh(values, y, evidence.folds, *self._prior(names))
         mean = Mean(
             names=names,
             weights=weights,
@@ -113,6 +109,18 @@ class Parts:
             bounds=bounds,
         )
         return mean, blend, dict(zip(names, values, strict=True))
+
+    def _prior(self, names: tuple[str, ...]) -> tuple[Flags, Floats]:
+        """The parts that the weights lean to, and the parameters that each part sought."""
+        evidence = self.evidence
+        has_signal = "index" in names or evidence.covariates.size
+        plain = ["linear" if has_signal or evidence.remainder_pvalue <= CLEAR else "constant"]
+        size = float(evidence.index.start.size)
+        if evidence.remainder is None and "curve" in names:
+            # The index model has passed its test, so it need not win clearly.
+            plain, size = [*plain, "curve"], 0.0
+        searched = [size * (name in ("curve", "index", "outer")) for name in names]
+        return np.array([name in plain for name in names]), np.array(searched)
 
     def _has_index(self, linear: Floats) -> bool:
         """A refit from an index that is mere noise would stay near it, and so flatter it."""
