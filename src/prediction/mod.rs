@@ -2,6 +2,7 @@
 
 pub mod dense;
 pub mod folds;
+pub mod gradients;
 pub mod refits;
 pub mod remainder;
 pub mod rows;

@@ -49,6 +49,20 @@ def test_the_authors_design_gets_six_factors_and_one_index():
     assert [(fit.n_factors, fit.n_indices) for fit in fits].count((6, 1)) >= 19
 
 
+@pytest.mark.parametrize(("n", "q", "waves"), [(250, 6, 3), (300, 4, 4), (1500, 8, 4)])
+def test_a_link_too_wavy_for_any_moment_is_found(n, q, waves):
+    for seed in range(4):
+        data = factor_design(n, 60, n_factors=q, link="none", noise=0.3, x_noise=0.1, rng=seed)
+        fit = fi.fit(data.X, np.sin(waves * data.indices[:, 0]) + data.y)
+        assert abs(np.corrcoef(fit.indices[:, 0], data.indices[:, 0])[0, 1]) > 0.995
+
+
+def test_two_indices_are_found_where_neither_matters_alone():
+    for seed in range(4):
+        data = factor_design(300, 60, link="product", noise=0.2, x_noise=0.1, rng=seed)
+        assert fi.fit(data.X, data.y > 0).n_indices == 2
+
+
 def test_three_indices_are_found():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((500, 5))

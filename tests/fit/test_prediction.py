@@ -48,6 +48,29 @@ def test_intervals_cover_and_densities_integrate_to_one(link, method):
         assert (density > 0).all()
 
 
+def test_a_response_with_two_branches_gets_both(tmp_path):
+    data, rng = factor_design(2000, 60, link="none", x_noise=0.2, rng=1), np.random.default_rng(1)
+    x, v = data.X, data.indices[:, 0] + 1
+    y = np.where(rng.random(2000) < 0.7, v, -v) + data.y / 2
+    fit = fi.fit(x[:600], y[:600])
+    true = 0.7 * norm.pdf(y, v, 0.25) + 0.3 * norm.pdf(y, -v, 0.25)
+    assert np.mean(np.log(true / fit.predict_density(x, y))[600:]) < 0.25
+    lower, upper = fit.predict_quantiles(x[600:], [0.05, 0.95]).T
+    assert 0.87 < np.mean((lower < y[600:]) & (y[600:] < upper)) < 0.95
+
+    row, grid = x[[np.abs(v - 2).argmin()]], np.linspace(-12, 12, 9601)
+    density = fit.predict_density(np.tile(row, (len(grid), 1)), grid)
+    low, middle, high = np.interp([-2, 0, 2], grid, density)
+    assert 20 * middle < low < high
+    assert np.trapezoid(density, grid) == pytest.approx(1, abs=3e-3)
+    assert np.trapezoid(density * grid, grid) == pytest.approx(fit.predict(row)[0], abs=0.01)
+    levels = np.array([0.05, 0.2, 0.6, 0.95])
+    below = np.interp(fit.predict_quantiles(row, levels)[0], grid, density.cumsum() / 400)
+    assert_allclose(below, levels, atol=5e-3)
+    fit.save(tmp_path / "model")
+    assert_allclose(fi.load(tmp_path / "model").predict_density(x, y), fit.predict_density(x, y))
+
+
 def test_a_binary_response_gets_probabilities():
     fit, x, _, index = split("binary", noise=1)
     chance, ones = fit.predict(x), np.ones(len(x))

@@ -1,5 +1,6 @@
 """Drafts of the adjusted model, ``y = m(v) + exp(g(v)) * e``."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from factorindex import _core
 from factorindex._base.records import Curves, Model, Sample
 from factorindex._base.types import Floats
 from factorindex._fit.response import Response
+from factorindex._fit.slopes import steepest
 from factorindex._stats.ranks import rank
 
 _MOST_ROUNDS = 8
@@ -39,10 +41,19 @@ def draft(sample: Sample, response: Response, start: Floats, threads: int) -> Ad
     best = _from_start(sample, response, start, threads)
     if start.shape[1] == 2 < len(start):
         single = _from_start(sample, response, start[:, :1], threads)
-        if best.gain < single.gain + _CLEAR_GAIN:
-            other = _from_start(sample, response, _with_modulator(sample, single, threads), threads)
-            best = max(best, other, key=lambda each: each.gain)
+        for other in _other_starts(sample, response, single, threads):
+            if best.gain >= single.gain + _CLEAR_GAIN:
+                break
+            best = max(best, _from_start(sample, response, other, threads), key=lambda x: x.gain)
     return best
+
+
+def _other_starts(
+    sample: Sample, response: Response, single: Adjusted, threads: int
+) -> Iterator[Floats]:
+    yield _with_modulator(sample, single, threads)
+    if (start := steepest(sample.factors, response.scores, 2)) is not None:
+        yield start
 
 
 def _from_start(sample: Sample, response: Response, start: Floats, threads: int) -> Adjusted:

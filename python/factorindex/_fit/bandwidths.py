@@ -71,8 +71,8 @@ def widen_ranks(search: BandwidthSearch) -> Bandwidths:
     """The best bandwidths for a density are too narrow for its slopes, and so for β."""
     *indices, response = search.best
     # A weak signal wants more: its likelihood is rough, and its chosen bandwidths are erratic.
-    wanted = 6.5 / max(search.value, 1.0) ** 0.5
-    wider = (min(max(wanted, 2.2 * b), 5 * b) for b in indices)
+    wanted = 4.0 / max(search.value, 1.0) ** 0.5
+    wider = (min(max(wanted, 1.3 * b), 5 * b) for b in indices)
     return (*wider, 2.0 * response)
 
 

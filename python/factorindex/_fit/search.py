@@ -14,6 +14,7 @@ from factorindex._fit.bandwidths import Bandwidths, BandwidthSearch
 from factorindex._fit.dependence import INDEPENDENT, Dependence
 from factorindex._fit.options import MAX_INDICES, MOMENT_METHODS, FitOptions
 from factorindex._fit.response import Response
+from factorindex._fit.slopes import steepest
 
 # A draft only has to be good enough to compare and to start from.
 _DRAFT = Limits(0.03, 12)
@@ -37,8 +38,8 @@ class Candidate:
     criterion : float
         That, less ``d * (q - d + 1) * log(n) / 2``.
     leftover_pvalue : float or None
-        The association test of what this many indices leave unexplained. Above 100/(nq), or 0.1,
-        no more are tried. None if no more could be.
+        The association test of what this many indices leave unexplained. Another is tried only if
+        it is small. None if no more could be.
     """
 
     n_indices: int
@@ -85,12 +86,12 @@ class Search:
         most = wanted or min(
             q, self.options.max_indices, MAX_INDICES if n <= _MAX_SAMPLES_TO_TRY_THREE else 2
         )
-        known = np.empty((q, 0))
+        known, gain = np.empty((q, 0)), 0.0
         compared: list[Candidate] = []
         best: Draft | None = None
         for d in range(1, most + 1):
             if self.options.method not in MOMENT_METHODS:
-                known = self.next_index(known)[0]
+                known, gain = self._with_one_more(known, gain)
             if wanted and d < wanted:
                 continue
             drafts = self._drafts(known, d)
@@ -103,7 +104,7 @@ class Search:
             if rivals and winner.candidate.criterion <= max(c.criterion for c in rivals):
                 break
             best = winner
-            if (winner.candidate.leftover_pvalue or 0) > _worth_a_search(n, q):
+            if not _is_worth_a_search(winner.candidate, n, q):
                 break
             # If the second index did that density no good, a third will not.
             if (
@@ -142,6 +143,18 @@ class Search:
             self.sample("ranks"), known, widths, slices, climbs, _DRAFT, self.threads
         )
         return top["directions"], top["value"]
+
+    def _with_one_more(self, known: Floats, before: float) -> tuple[Floats, float]:
+        """`next_index`; but if that does not pay its penalty, local slopes may do better."""
+        (directions, gain), (q, n) = self.next_index(known), self.factors.shape
+        d = directions.shape[1]
+        enough = before + (q - 2 * d + 2) * math.log(n) / 2
+        if gain > enough:
+            return directions, gain
+        if (start := steepest(self.factors, self.response.scores, d)) is None:
+            return directions, gain
+        other = self._solve(Model("ranks", bandwidths.pilot(n, d)), start)
+        return other if other[1] > enough else (directions, gain)
 
     def _candidate(self, d: int, density: str, gain: float) -> Candidate:
         q, n = self.factors.shape
@@ -207,10 +220,11 @@ class Search:
         return top["directions"], top["value"]
 
 
-def _worth_a_search(n: int, q: int) -> float:
-    """The largest leftover p-value at which one more index is tried.
+def _is_worth_a_search(last: Candidate, n: int, q: int) -> bool:
+    """Whether to try one more index, which is slow and finds chance patterns.
 
-    Such a search is slow and finds chance patterns. An index that could pay its penalty stands out
-    more as n and q grow.
+    An index that could pay its penalty stands out more as n and q grow. If the last did not pay its
+    own, the next has to pay for both.
     """
-    return min(0.1, 100 / (n * q))
+    level = min(0.1, 100 / (n * q))
+    return (last.leftover_pvalue or 0) <= (level if last.criterion > 0 else level**2)
