@@ -43,7 +43,8 @@ def units_blur_factors(design: Design, analysis: FactorAnalysis) -> bool:
     # The factors' sizes among standardised columns, beside the largest that noise would give.
     weights = 1 / np.where(variances > 0, variances, np.inf)
     standard, none = analysis.loadings * (np.sqrt(weights) / unit)[:, None], np.zeros(len(weights))
-    sizes = np.linalg.eigvalsh(_core.centred_product(standard.T, none, none, standard, 1))[::-1]
+    gram = _core.centred_product(standard.T, none, none, standard, 1)
+    sizes = np.asarray(np.linalg.eigvalsh(gram)[::-1], np.float64)
     edge = (noise * weights).sum() / p * (1 + math.sqrt(p / len(design.x))) ** 2
     strong = max(int((sizes > 2 * edge).sum()), 1)
     return has_gap(analysis.spectrum if strong == len(sizes) else sizes, strong)

@@ -83,7 +83,8 @@ class Local:
         edges = np.r_[-np.inf, SCORES[1:-1], np.inf][:, None]
         # Drawing the kernels' centres in keeps the variance of the scores at one.
         stretch = np.hypot(1, self.bandwidths[-1])
-        return np.diff(ndtr((edges * stretch - self.scores) / self.bandwidths[-1]), axis=0)
+        below: Floats = ndtr((edges * stretch - self.scores) / self.bandwidths[-1])
+        return np.diff(below, axis=0)
 
     @cached_property
     def _values(self) -> Floats:
