@@ -3,7 +3,6 @@
 pub mod dense;
 pub mod folds;
 pub mod gradients;
-pub mod refits;
 pub mod remainder;
 pub mod rows;
 pub mod surface;

@@ -7,6 +7,7 @@ from scipy.special import expit
 from simulated import factor_data, r_squared
 
 import factorindex as fi
+from factorindex._fit.prediction.left_out import left_out_indices
 
 
 @pytest.mark.parametrize(("n", "c"), [(90, 25), (30, 1)])
@@ -122,3 +123,32 @@ def test_one_slip_in_a_new_row_does_not_decide_its_prediction():
     # The slip counts as √n standard deviations, though it is thousands.
     assert np.abs(fit.predict(slipped) - fit.predict(X[200:])).max() < 2.5
     assert fit.outlier_pvalues(slipped).max() < 1e-10
+
+
+@pytest.mark.parametrize(("binary", "visits"), [(False, 1), (True, 1), (False, 3)])
+def test_influences_move_a_rows_index_as_leaving_it_out_does(binary, visits):
+    rng, X, v = factor_data(2, 240, p=6)
+    y, groups = v + 0.7 * rng.normal(size=240), np.arange(240) // visits
+    y, options = y > 0 if binary else y, {"n_indices": 1, "n_factors": 6}
+    fit = fi.fit(X, y, groups=groups, **options)
+    index, folds = fit._source.index, fit._source.folds
+    ours = left_out_indices(index.pulls, index.plain_indices, folds)[0] * index.signs
+    ours, refits = ours[:40] - fit.indices[:40, 0], []
+    for i in range(40):
+        kept = groups != groups[i]
+        values = fi.fit(X[kept], y[kept], groups=groups[kept], **options).transform(X)[:, 0]
+        refits.append(((values - values.mean()) / values.std())[i] - fit.indices[i, 0])
+    assert np.corrcoef(ours, refits)[0, 1] > 0.9
+    assert np.dot(ours, refits) / np.dot(ours, ours) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("method", ["likelihood", "sir", "paper"])
+def test_cv_r2_allows_for_directions_among_many_factors(method):
+    gaps = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1100, 15))
+        y = np.tanh(X[:, 0] + X[:, 1]) + 0.5 * rng.normal(size=1100)
+        fit = fi.fit(X[:100], y[:100], n_factors=15, n_indices=1, method=method)
+        gaps.append(fit.cv_r2 - r_squared(fit.predict(X[100:]), y[100:]))
+    assert abs(np.mean(gaps)) < 0.04

@@ -1,6 +1,7 @@
 """The last stage of a fit: solve the chosen model, and say how sure its effects are."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,16 @@ from factorindex._fit.response import Response
 from factorindex._fit.search import Draft, Search
 
 _JACKKNIFE_FOLDS = 20
+
+
+class Pulls(NamedTuple):
+    """What each sample adds to the error of the solver's directions, and the factors they weigh."""
+
+    # (d, q, n) and (n, q), with the factors that took part.
+    influence: Floats
+    factors: Floats
+    # Each sample's, if a jackknife gave the influences.
+    folds: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +46,9 @@ class Solution:
     supervision: float
     # The share of each factor that the directions keep; None if none is weak.
     shrinkage: Floats | None
-    # The likelihood's own peak, before that. `start` has a row for each factor that took part, and
-    # it and the (d, n) `indices` are signed as the solver found them; `signs` takes them to
-    # `index_weights`, which give the indices of new rows.
-    start: Floats
+    # The likelihood's own peak, before that. The (d, n) `indices` are signed as the solver found
+    # them; `signs` takes them to `index_weights`, which give the indices of new rows.
+    pulls: Pulls
     indices: Floats
     signs: Floats
     index_weights: Floats
@@ -111,7 +121,7 @@ def solve(
         signs=signs,
         model=model,
         shrinkage=kept,
-        start=np.einsum("qn,dn->qd", search.factors, found["indices"]) / n,
+        pulls=Pulls(found["influence"].reshape(d, used, n), found["factors"], plan.folds),
         index_weights=index_weights,
     )
 

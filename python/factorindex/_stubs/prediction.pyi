@@ -2,7 +2,7 @@ from typing import Any, TypedDict
 
 from numpy.typing import NDArray
 
-from factorindex._base.records import DesignFields, Limits, Model, Sample
+from factorindex._base.records import DesignFields
 from factorindex._base.types import Flags, Floats
 
 class _Dense(TypedDict):
@@ -12,10 +12,6 @@ class _Dense(TypedDict):
 class _Fitted(TypedDict):
     coefficients: Floats
     held_out: Floats
-
-class _Refit(TypedDict):
-    indices: Floats
-    means: Floats | None
 
 class _Sums(TypedDict):
     excess: float
@@ -44,9 +40,6 @@ def fit_ridge(
     independent: float,
     threads: int,
 ) -> _Dense: ...
-def refit_indices(
-    sample: Sample, model: Model, start: Floats, folds: list[int], limits: Limits, threads: int
-) -> list[_Refit]: ...
 def fit_surface(problem: object, folds: list[int], threads: int) -> _Fitted: ...
 def surface_values(inputs: object, knots: Floats, coefficients: Floats, threads: int) -> Floats: ...
 def steepest_directions(factors: Floats, response: Floats) -> Floats: ...

@@ -6,12 +6,11 @@ use pyo3::prelude::*;
 
 use crate::prediction::folds::Folds;
 use crate::prediction::surface::{Family, Inputs, Problem};
-use crate::prediction::{dense, gradients, refits, surface};
+use crate::prediction::{dense, gradients, surface};
 use crate::python::arrays::{Matrix, NewMatrix, NewVector, Vector};
 use crate::python::design::DesignArgs;
-use crate::python::records::{LimitsArg, ModelArg, SampleArg, useful_threads};
+use crate::python::records::useful_threads;
 use crate::python::run::run;
-use crate::solver::model::Model;
 
 #[derive(IntoPyObject)]
 struct FittedRecord<'py> {
@@ -43,34 +42,6 @@ fn fit_ridge<'py>(
         coefficients: found.coefficients.into_pyarray(py),
         errors: found.errors.into_pyarray(py),
     })
-}
-
-#[derive(IntoPyObject)]
-struct RefitRecord<'py> {
-    indices: NewMatrix<'py>,
-    means: Option<NewVector<'py>>,
-}
-
-#[pyfunction]
-fn refit_indices<'py>(
-    py: Python<'py>,
-    sample: SampleArg<'py>,
-    model: ModelArg<'py>,
-    start: Matrix<'py>,
-    folds: Vec<usize>,
-    limits: LimitsArg,
-    threads: usize,
-) -> PyResult<Vec<RefitRecord<'py>>> {
-    let (sample, model, start) = (sample.view(), Model::try_from(model)?, start.as_array());
-    let threads = useful_threads(threads, 2 * folds.len(), start.ncols());
-    let found = run(py, threads, |context| {
-        refits::refits(sample, &model, &start, &Folds::new(folds), limits.into(), context)
-    })?;
-    let record = |refit: refits::Refit| RefitRecord {
-        indices: refit.indices.into_pyarray(py),
-        means: refit.means.map(|means| means.into_pyarray(py)),
-    };
-    Ok(found.into_iter().map(record).collect())
 }
 
 #[derive(FromPyObject)]
@@ -150,7 +121,6 @@ fn steepest_directions<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_ridge, module)?)?;
-    module.add_function(wrap_pyfunction!(refit_indices, module)?)?;
     module.add_function(wrap_pyfunction!(fit_surface, module)?)?;
     module.add_function(wrap_pyfunction!(surface_values, module)?)?;
     module.add_function(wrap_pyfunction!(steepest_directions, module)?)?;

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from factorindex import _core
-from factorindex._base.records import Model, Sample
+from factorindex._base.records import Model
 from factorindex._base.types import Floats
 from factorindex._factors.design import Design
 from factorindex._factors.factor_model import FactorModel
 from factorindex._factors.units import has_gap
 from factorindex._fit.estimate import Estimate
+from factorindex._fit.inference import Pulls
 from factorindex._fit.prediction.curves import location_and_spread
 from factorindex._fit.prediction.folds import Folds, make_folds
 from factorindex._fit.prediction.remainder import Remainder, RemainderProblem
@@ -20,7 +21,7 @@ from factorindex._stats.ranks import rank
 from factorindex._stats.wild import winsorize_wild
 
 # A remainder is sought at the usual level, and the held-out errors then judge it. They cannot judge
-# the indices so well, since each refit starts from them; so those have to be beyond doubt.
+# the indices so well, which were sought on all the rows; so those have to be beyond doubt.
 _LEVEL, CLEAR = 0.05, 0.01
 # A far value of y is no error if it is within this many spreads of the curve.
 _FAR = 6.0
@@ -28,11 +29,14 @@ _FAR = 6.0
 
 @dataclass(frozen=True, eq=False)
 class IndexFit:
-    """The index model, as far as it takes to solve it again."""
+    """The index model, as far as it takes to leave rows out of it."""
 
-    sample: Sample
     model: Model
-    start: Floats
+    pulls: Pulls
+    # y as that model saw it; and the (d, n) indices that new rows like these would have, which
+    # owe nothing to the supervised step, signed as the solver's.
+    response: Floats
+    plain_indices: Floats
     # (n, d) and (p, d), signed as the fit's; `signs` takes them to the solver's.
     indices: Floats
     weights: Floats
@@ -109,14 +113,16 @@ def gather(
 
 
 def _index_fit(found: Estimate, folds: Folds, to_y: tuple[float, float]) -> IndexFit:
-    solution = found.solution
+    solution, factors = found.solution, found.sample.factors
+    directions = np.einsum("dn,qn->dq", solution.indices, factors) / factors.shape[1]
     # The likelihood sees links that the test does not, but counts every row of a group.
     gain = found.draft.candidate.criterion * folds.independent / len(folds.groups)
     is_clear = gain - found.draft.directions.size > -math.log(CLEAR)
     return IndexFit(
-        sample=found.sample,
         model=solution.model,
-        start=solution.start,
+        pulls=solution.pulls,
+        response=found.sample.response,
+        plain_indices=np.einsum("dq,qn->dn", directions, factors),
         indices=solution.indices.T * solution.signs,
         weights=solution.index_weights,
         signs=solution.signs,

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from factorindex import _core
-from factorindex._base.records import Curves, Limits
+from factorindex._base.records import Curves
 from factorindex._base.types import Flags, Floats
 from factorindex._fit.prediction.curves import REACH
 from factorindex._fit.prediction.evidence import CLEAR, Evidence, is_count
+from factorindex._fit.prediction.left_out import left_out_indices, left_out_means
 from factorindex._fit.prediction.mean import PARTS, CurvePart, Features, Mean, alone
 from factorindex._fit.prediction.remainder import Direct, Line
 from factorindex._fit.prediction.stacking import weigh
 from factorindex._fit.prediction.surface import Inputs, Prior, Surface, fit_surface
 
-# A seventh of the samples moves the directions so little that a few steps find them.
-_REFIT = Limits(1e-2, 3)
 _PLANE, _RIDGE = Prior(knots=0), Prior(knots=0, free_line=False)
 # So long a kernel makes a spline, whose penalty alone sets its smoothness.
 _LINK, _INDEX = Prior(knots=8, length=4.0), Prior(knots=24, length=4.0, margin=1.0)
@@ -49,25 +47,20 @@ class Parts:
         return line, {"dense part": (both[0], a), "sparse part": (both[1], b)}
 
     def features(self, line: Line) -> tuple[Features, Features, Floats | None]:
-        """The training rows; each as it is when its fold is held out; and the curve m there."""
+        """The training rows; each as it is when it is held out; and the curve m there."""
         evidence, index, n = self.evidence, self.evidence.index, len(self.evidence.y)
         linear, none = line.held_out.clip(*line_bounds(evidence.y)), np.empty((n, 0))
         rows = unseen = Features(index.indices, evidence.factors, evidence.covariates, linear, none)
         if evidence.remainder and (direct := evidence.remainder.direct):
             rows = rows._replace(direct=direct.values[:, None])
             unseen = rows._replace(direct=direct.held_out[:, None])
-        indices, means, folds = np.zeros(index.indices.shape), np.zeros(n), evidence.folds
         if not self._has_index(linear):
-            return rows, unseen._replace(indices=indices), None
-        start = index.sample, index.model, index.start, folds.listed
-        for fold, refit in enumerate(_core.refit_indices(*start, _REFIT, evidence.threads)):
-            own, found = folds.labels == fold, refit["indices"]
-            # A refit may span the same indices in another basis. Its own have unit variance.
-            turn = np.einsum("an,nb->ab", found, index.indices) / n
-            indices[own] = np.einsum("an,ab->nb", found[:, own], turn)
-            if refit["means"] is not None:
-                means[own] = refit["means"]
-        return rows, unseen._replace(indices=indices), means
+            return rows, unseen._replace(indices=np.zeros(index.indices.shape)), None
+        indices, means = left_out_indices(index.pulls, index.plain_indices, evidence.folds), None
+        if index.model.curves is not None:
+            seen = index.model, index.response, index.plain_indices
+            means = left_out_means(*seen, indices, evidence.folds, evidence.threads)
+        return rows, unseen._replace(indices=indices.T * index.signs), means
 
     def mean(
         self, rows: Features, unseen: Features, curve_means: Floats | None
@@ -115,7 +108,7 @@ class Parts:
         evidence = self.evidence
         has_signal = "index" in names or evidence.covariates.size
         plain = ["linear" if has_signal or evidence.remainder_pvalue <= CLEAR else "constant"]
-        size = float(evidence.index.start.size)
+        size = float(math.prod(evidence.index.pulls.influence.shape[:2]))
         if evidence.remainder is None and "curve" in names:
             # The index model has passed its test, so it need not win clearly.
             plain, size = [*plain, "curve"], 0.0
@@ -123,7 +116,7 @@ class Parts:
         return np.array([name in plain for name in names]), np.array(searched)
 
     def _has_index(self, linear: Floats) -> bool:
-        """A refit from an index that is mere noise would stay near it, and so flatter it."""
+        """Leaving a row out barely moves an index that is mere noise, and so flatters it."""
         evidence = self.evidence
         z_squared = r_squared(linear, evidence.y) * evidence.folds.independent
         return evidence.index.is_found or (z_squared > 9 and not evidence.covariates.size)
