@@ -48,6 +48,23 @@ def test_intervals_cover_and_densities_integrate_to_one(link, method):
         assert (density > 0).all()
 
 
+def test_the_noisiest_rows_do_not_decide_the_mean_of_the_precise_ones():
+    errors = []
+    for seed in range(8):
+        data = factor_design(1300, 60, link="none", noise=1, x_noise=0.2, rng=seed)
+        x, v = data.X, data.indices[:, 0]
+        fit = fi.fit(x[:300], (v + np.exp(v) * data.y)[:300])
+        errors.append(np.abs((fit.predict(x) - v) / np.exp(v))[300:].mean())
+    assert np.median(errors) < 0.14
+
+
+def test_the_robust_curve_is_moved_to_the_mean_of_skewed_errors():
+    data = factor_design(3000, 60, link="none", noise=1, x_noise=0.2, rng=0)
+    x, v = data.X, data.indices[:, 0]
+    fit = fi.fit(x[:2000], (np.sin(2 * v) + np.exp(data.y) / 2)[:2000])
+    assert np.mean(fit.predict(x) - np.sin(2 * v)) == pytest.approx(np.exp(0.5) / 2, abs=0.06)
+
+
 def test_a_response_with_two_branches_gets_both(tmp_path):
     data, rng = factor_design(2000, 60, link="none", x_noise=0.2, rng=1), np.random.default_rng(1)
     x, v = data.X, data.indices[:, 0] + 1

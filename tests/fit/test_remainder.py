@@ -12,7 +12,7 @@ import factorindex as fi
 from factorindex import _core
 from factorindex._factors.design import make_design
 from factorindex._fit.prediction.folds import Folds
-from factorindex._fit.prediction.stacking import weigh
+from factorindex._fit.prediction.stacking import Leaning, weigh
 from factorindex._fit.prediction.surface import Inputs, Prior, fit_surface
 
 
@@ -106,6 +106,8 @@ def test_the_weights_are_the_least_squares_ones_that_sum_to_one(seed, count):
     errors = (
         rng.normal(1, 1, (count, 9)) @ rng.normal(size=(9, 60)) * rng.uniform(0.2, 3, (count, 1))
     )
-    weights, _ = weigh(errors, np.zeros(60), Folds(np.arange(60)), np.ones(count, dtype=bool))
+    weights, _ = weigh(
+        errors, np.zeros(60), Folds(np.arange(60)), Leaning(np.ones(count, dtype=bool))
+    )
     expected = nnls(np.vstack([errors.T, np.ones(count)]), np.r_[np.zeros(60), 1])[0]
     assert_allclose(weights, expected / expected.sum(), atol=1e-6)

@@ -31,16 +31,16 @@ def left_out_indices(pulls: Pulls, indices: Floats, folds: Folds) -> Floats:
 
 def left_out_means(
     model: Model, y: Floats, indices: Floats, left_out: Floats, folds: Folds, threads: int
-) -> Floats:
-    """The adjusted model's curve m at the `left_out` indices, less each row's own pull on it."""
+) -> tuple[Floats, Floats]:
+    """The curve m at the `left_out` indices, less each row's own pull on it; and the spread."""
     assert model.residuals is not None
     mean, spread = location_and_spread(model.curves, indices, threads)
     weights = (_FREEDOM + 1) / (_FREEDOM * spread**2 + (y - mean) ** 2)
     leverage = model.residuals[1] * weights
     pull, total = _group_sums(np.array([leverage * (y - mean), leverage]), folds.groups)
     pull *= np.minimum(_MOST_LEVERAGE / np.maximum(total, 1e-300), 1)
-    moved = location_and_spread(model.curves, left_out, threads)[0]
-    return np.asarray(moved - pull / (1 - total.clip(max=_MOST_LEVERAGE)))
+    mean, spread = location_and_spread(model.curves, left_out, threads)
+    return mean - pull / (1 - total.clip(max=_MOST_LEVERAGE)), spread
 
 
 def _group_sums(values: Floats, groups: Integers) -> Floats:

@@ -47,10 +47,14 @@ class CurvePart:
     signs: Floats
     # An intercept, and slopes for the terms and for m.
     line: Floats
+    # The mean of the standardised errors, if they are skewed enough to have one.
+    skew: float | None
 
     def curves_at(self, indices: Floats, threads: int) -> tuple[Floats, Floats]:
+        """The mean and the spread."""
         at = np.ascontiguousarray((indices.clip(*self.bounds) * self.signs).T)
-        return location_and_spread(self.curves, at, threads)
+        location, spread = location_and_spread(self.curves, at, threads)
+        return location + (self.skew or 0.0) * spread, spread
 
     def __call__(self, rows: Features, threads: int) -> Floats:
         rest = self.line[0] + np.einsum("ik,k->i", rows.terms, self.line[1:-1])

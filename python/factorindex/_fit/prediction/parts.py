@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from factorindex._base.records import Curves
-from factorindex._base.types import Flags, Floats
+from factorindex._base.types import Floats
+from factorindex._fit.prediction.curve_part import FittedCurve, fit_curve
 from factorindex._fit.prediction.curves import REACH
 from factorindex._fit.prediction.evidence import CLEAR, Evidence, is_count
-from factorindex._fit.prediction.left_out import left_out_indices, left_out_means
-from factorindex._fit.prediction.mean import PARTS, CurvePart, Features, Mean, alone
+from factorindex._fit.prediction.left_out import left_out_indices
+from factorindex._fit.prediction.mean import PARTS, Features, Mean, alone
 from factorindex._fit.prediction.remainder import Direct, Line
-from factorindex._fit.prediction.stacking import weigh
+from factorindex._fit.prediction.stacking import Leaning, weigh
 from factorindex._fit.prediction.surface import Inputs, Prior, Surface, fit_surface
 
-_PLANE, _RIDGE = Prior(knots=0), Prior(knots=0, free_line=False)
+_RIDGE = Prior(knots=0, free_line=False)
 # So long a kernel makes a spline, whose penalty alone sets its smoothness.
 _LINK, _INDEX = Prior(knots=8, length=4.0), Prior(knots=24, length=4.0, margin=1.0)
 _KERNEL = Prior(knots=100, length=1.5, free_line=False)
@@ -37,7 +37,7 @@ class Parts:
         if sparse is None:
             return dense, {"dense part": (dense.held_out, 1.0)}
         both = np.array([dense.held_out, sparse.held_out])
-        (a, b), blend = weigh(both, evidence.y, evidence.folds, np.array([True, False]))
+        (a, b), blend = weigh(both, evidence.y, evidence.folds, Leaning(np.array([True, False])))
         line = Line(
             a * dense.intercept + b * sparse.intercept,
             a * dense.coefficients + b * sparse.coefficients,
@@ -46,8 +46,8 @@ class Parts:
         )
         return line, {"dense part": (both[0], a), "sparse part": (both[1], b)}
 
-    def features(self, line: Line) -> tuple[Features, Features, Floats | None]:
-        """The training rows; each as it is when it is held out; and the curve m there."""
+    def features(self, line: Line) -> tuple[Features, Features]:
+        """The training rows, and each as it is when it is held out."""
         evidence, index, n = self.evidence, self.evidence.index, len(self.evidence.y)
         linear, none = line.held_out.clip(*line_bounds(evidence.y)), np.empty((n, 0))
         rows = unseen = Features(index.indices, evidence.factors, evidence.covariates, linear, none)
@@ -55,26 +55,22 @@ class Parts:
             rows = rows._replace(direct=direct.values[:, None])
             unseen = rows._replace(direct=direct.held_out[:, None])
         if not self._has_index(linear):
-            return rows, unseen._replace(indices=np.zeros(index.indices.shape)), None
-        indices, means = left_out_indices(index.pulls, index.plain_indices, evidence.folds), None
-        if index.model.curves is not None:
-            seen = index.model, index.response, index.plain_indices
-            means = left_out_means(*seen, indices, evidence.folds, evidence.threads)
-        return rows, unseen._replace(indices=indices.T * index.signs), means
+            return rows, unseen._replace(indices=np.zeros(index.indices.shape))
+        indices = left_out_indices(index.pulls, index.plain_indices, evidence.folds)
+        return rows, unseen._replace(indices=indices.T * index.signs)
 
-    def mean(
-        self, rows: Features, unseen: Features, curve_means: Floats | None
-    ) -> tuple[Mean, Floats, dict[str, Floats]]:
+    def mean(self, rows: Features, unseen: Features) -> tuple[Mean, Floats, dict[str, Floats]]:
         """Also its held-out values, and those of each part."""
         evidence, y, labels = self.evidence, self.evidence.y, self.evidence.folds.labels
-        binary, curves = evidence.kind == "binary", evidence.index.model.curves
+        binary = evidence.kind == "binary"
         others = (y.sum() - np.bincount(labels, y)) / (len(y) - np.bincount(labels))
         held_out = {"constant": others[labels]}
         curve = index = outer = link = kernel = None
         restored = np.zeros((rows.covariates.shape[1], rows.indices.shape[1]))
-        if curves is not None and curve_means is not None and not binary:
-            curve, held_out["curve"] = self._curve(curves, rows, unseen, curve_means)
         if self._has_index(rows.linear):
+            if evidence.index.model.curves is not None and not binary:
+                curve = fit_curve(evidence, rows, unseen)
+                held_out["curve"] = curve.held_out
             index, held_out["index"], restored = self._index(rows, unseen, restored)
             if restored.size and not binary:
                 outer, held_out["outer"] = self._link(held_out["index"])
@@ -88,12 +84,12 @@ class Parts:
         names = tuple(name for name in PARTS if name in held_out)
         bounds = _mean_bounds(evidence, 1 - max(r_squared(each, y) for each in held_out.values()))
         values = np.array([held_out[name] for name in names]).clip(*bounds)
-        weights, blend = weigh(values, y, evidence.folds, *self._prior(names))
+        weights, blend = weigh(values, y, evidence.folds, self._leaning(names, curve))
         mean = Mean(
             names=names,
             weights=weights,
             constant=float(y.mean()),
-            curve=curve,
+            curve=curve.part if curve else None,
             index=index,
             restored=restored,
             outer=outer,
@@ -103,17 +99,17 @@ class Parts:
         )
         return mean, blend, dict(zip(names, values, strict=True))
 
-    def _prior(self, names: tuple[str, ...]) -> tuple[Flags, Floats]:
-        """The parts that the weights lean to, and the parameters that each part sought."""
-        evidence = self.evidence
+    def _leaning(self, names: tuple[str, ...], curve: FittedCurve | None) -> Leaning:
+        evidence, parts = self.evidence, np.array(names)
         has_signal = "index" in names or evidence.covariates.size
-        plain = ["linear" if has_signal or evidence.remainder_pvalue <= CLEAR else "constant"]
-        size = float(math.prod(evidence.index.pulls.influence.shape[:2]))
-        if evidence.remainder is None and "curve" in names:
-            # The index model has passed its test, so it need not win clearly.
-            plain, size = [*plain, "curve"], 0.0
-        searched = [size * (name in ("curve", "index", "outer")) for name in names]
-        return np.array([name in plain for name in names]), np.array(searched)
+        plain = parts == (
+            "linear" if has_signal or evidence.remainder_pvalue <= CLEAR else "constant"
+        )
+        if curve and evidence.remainder is None:
+            # The index model has passed its test, so it need not win clearly, and knows the noise.
+            return Leaning(plain | (parts == "curve"), noise=curve.noise)
+        size = math.prod(evidence.index.pulls.influence.shape[:2])
+        return Leaning(plain, np.array([size * (x in ("curve", "index", "outer")) for x in names]))
 
     def _has_index(self, linear: Floats) -> bool:
         """Leaving a row out barely moves an index that is mere noise, and so flatters it."""
@@ -163,21 +159,6 @@ class Parts:
             options.append(part / math.sqrt(len(evidence.y)))
         fits = [(*self._fit(rows.for_index(x), unseen.for_index(x), prior), x) for x in options]
         return max(fits, key=lambda fit: r_squared(fit[1], evidence.y))
-
-    def _curve(
-        self, curves: Curves, rows: Features, unseen: Features, means: Floats
-    ) -> tuple[CurvePart, Floats]:
-        index = self.evidence.index
-        bounds = np.array([rows.indices.min(axis=0) - REACH, rows.indices.max(axis=0) + REACH])
-        curve = CurvePart(curves, bounds, index.signs, np.array(index.to_y))
-        if not rows.terms.size:
-            return curve, index.to_y[0] + index.to_y[1] * means
-        seen = Inputs(curve.curves_at(rows.indices, self.evidence.threads)[0][:, None], rows.terms)
-        plane, held_out = self._fit(seen, Inputs(means[:, None], unseen.terms), _PLANE)
-        line = plane.coefficients.copy()
-        line[-1] *= plane.scale[0]
-        line[0] -= line[-1] * plane.centre[0]
-        return replace(curve, line=line), held_out
 
 
 def r_squared(predicted: Floats, y: Floats) -> float:

@@ -1,5 +1,7 @@
 """One prediction from several, by weights that their held-out errors set."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from factorindex._base.types import Flags, Floats
@@ -10,20 +12,28 @@ from factorindex._fit.prediction.folds import Folds
 _PRIOR_SAMPLES = 20.0
 
 
-def weigh(
-    held_out: Floats, y: Floats, folds: Folds, plain: Flags, searched: Floats | float = 0.0
-) -> tuple[Floats, Floats]:
+class Leaning(NamedTuple):
+    """What is known of the parts, and of y, apart from the held-out errors."""
+
+    # The parts that the prior leans to.
+    plain: Flags
+    # Each part's parameters that were sought on all the samples, which flatters its held-out errors
+    # as in Akaike's criterion.
+    searched: Floats | float = 0.0
+    # The size of each sample's noise.
+    noise: Floats | float = 1.0
+
+
+def weigh(held_out: Floats, y: Floats, folds: Folds, leaning: Leaning) -> tuple[Floats, Floats]:
     """Return weights for the rows of `held_out`, which are not negative and sum to one.
 
     Also return the blend of each fold under the weights that the other folds alone would give.
-    `plain` marks the rows that the prior leans to. `searched` counts each row's parameters that
-    were sought on all the samples, which flatters its held-out errors as in Akaike's criterion.
     """
-    errors = held_out - y
+    errors = (held_out - y) / leaning.noise
     own = [errors[:, folds.labels == fold] for fold in range(folds.count)]
     parts = np.array([np.einsum("an,bn->ab", each, each) for each in own])
     others = np.einsum("fg,gab->fab", 1 - np.eye(folds.count + 1, folds.count), parts)
-    prior = (_PRIOR_SAMPLES * ~plain + 2 * searched) / folds.independent
+    prior = (_PRIOR_SAMPLES * ~leaning.plain + 2 * leaning.searched) / folds.independent
     weights = _on_simplex(others, prior + 1e-10)
     return weights[-1], np.einsum("an,na->n", held_out, weights[folds.labels])
 

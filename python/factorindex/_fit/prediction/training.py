@@ -21,8 +21,8 @@ _SPREAD = Prior(knots=24, length=2.0, free_terms=False, free_line=False)
 def train(evidence: Evidence) -> Predictor:
     parts, y = Parts(evidence), evidence.y
     line, lines = parts.best_line()
-    rows, unseen, curve_means = parts.features(line)
-    mean, blend, held_out = parts.mean(rows, unseen, curve_means)
+    rows, unseen = parts.features(line)
+    mean, blend, held_out = parts.mean(rows, unseen)
     columns = [evidence.index.weights, line.coefficients]
     if evidence.remainder and evidence.remainder.direct:
         columns.append(evidence.remainder.direct.coefficients)

@@ -63,13 +63,18 @@ _CANDIDATE = {
     "criterion": float,
     "leftover_pvalue": OrNone(float),
 }
+_CURVE_PART = {
+    "curves": _CURVES,
+    "bounds": Array(2, "d"),
+    "signs": Array("d"),
+    "line": Array(None),
+    "skew": OrNone(float, may_be_absent=True),
+}
 _MEAN = {
     "names": Many(str, "parts"),
     "weights": Array("parts"),
     "constant": float,
-    "curve": OrNone(
-        {"curves": _CURVES, "bounds": Array(2, "d"), "signs": Array("d"), "line": Array(None)}
-    ),
+    "curve": OrNone(_CURVE_PART),
     "index": _surface("index", "d"),
     "restored": Array("c", "d"),
     "outer": _surface("outer", 1),
