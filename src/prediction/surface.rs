@@ -14,6 +14,8 @@ use crate::numeric::parallel::Context;
 use crate::numeric::simd::exp_each;
 
 const SAMPLES_PER_TASK: usize = 2048;
+/// So many tasks' features are held at a time, so that memory does not grow with the samples.
+const BLOCKS_AT_ONCE: usize = 16;
 /// In the logistic family the free terms still need a prior, in case they separate the classes.
 const LOGISTIC_PRECISION: f64 = 0.04;
 
@@ -61,7 +63,7 @@ impl Family {
 }
 
 /// Where a surface is read. Samples are rows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Inputs<'a> {
     /// In units of the kernel's length.
     pub points: ArrayView2<'a, f64>,
@@ -138,11 +140,15 @@ impl Moments {
         let last = rest.row(values.len());
         let (along, total) = (last.slice(s![..-1]).dot(&vectors), last[values.len()]);
         let deviance = |penalty: f64| {
-            let (mut left, mut volume) = (total, 0.0);
+            let (mut left, mut volume, mut logs) = (total, 1.0f64, 0.0);
             azip!((&value in &values, &along in &along) {
                 left -= along * along / (value.max(0.0) + penalty);
-                volume += (value.max(0.0) / penalty).ln_1p();
+                volume *= 1.0 + value.max(0.0) / penalty;
+                if volume > 1e200 {
+                    logs += std::mem::replace(&mut volume, 1.0).ln();
+                }
             });
+            let volume = logs + volume.ln();
             let freedom = samples.saturating_sub(free) as f64;
             let known_scale = family == Family::Logistic;
             volume + if known_scale { left } else { freedom * left.max(1e-14 * total).ln() }
@@ -163,15 +169,23 @@ impl Problem<'_> {
     pub fn fit(&self, folds: &Folds, context: Context) -> Result<Fitted> {
         let whitening = whitening(self.knots)?;
         let (line, free) = (1 + self.inputs.terms.ncols(), 1 + self.free);
+        let size = line + whitening.ncols();
         let features = |inputs: Inputs, rows: &[usize]| {
             let smooth = kernels(&inputs.points.select(Axis(0), rows), self.knots);
-            let (ones, terms) = (Array2::ones((rows.len(), 1)), inputs.terms.select(Axis(0), rows));
-            concatenate![Axis(1), ones, terms, product(&smooth, &whitening)]
+            // The last column is for the working response.
+            let mut all = Array2::zeros((rows.len(), size + 1));
+            all.column_mut(0).fill(1.0);
+            all.slice_mut(s![.., 1..line]).assign(&inputs.terms.select(Axis(0), rows));
+            add_product(&mut all.slice_mut(s![.., line..size]), 1.0, &smooth, &whitening);
+            all
         };
         let blocks: Vec<(usize, &[usize])> = (0..folds.count())
             .flat_map(|k| folds.members[k].chunks(SAMPLES_PER_TASK).map(move |rows| (k, rows)))
             .collect();
-        let size = line + whitening.ncols();
+        let first = &blocks[..blocks.len().min(BLOCKS_AT_ONCE)];
+        let kept = context.map(first.len(), |k| features(self.inputs, first[k].1))?;
+        let seen =
+            |k: usize| kept.get(k).cloned().unwrap_or_else(|| features(self.inputs, blocks[k].1));
         let (mut solution, mut penalties) = (Array1::zeros(size), Array1::zeros(size));
         solution[0] = self.family.link(self.response.mean().expect("at least one sample"));
         if self.family == Family::Logistic {
@@ -181,12 +195,11 @@ impl Problem<'_> {
         let (mut parts, mut whole) = (Vec::new(), Moments(Array2::zeros((0, 0))));
         for step in 0..steps {
             parts = vec![Array2::zeros((size + 1, size + 1)); folds.count()];
-            // A few blocks at a time, so that memory does not grow with the samples.
-            for blocks in blocks.chunks(16) {
-                let moments = context.map(blocks.len(), |k| {
-                    self.moments(features(self.inputs, blocks[k].1), blocks[k].1, &solution)
+            for (round, own) in blocks.chunks(BLOCKS_AT_ONCE).enumerate() {
+                let moments = context.map(own.len(), |k| {
+                    self.moments(seen(round * BLOCKS_AT_ONCE + k), own[k].1, &solution)
                 })?;
-                blocks.iter().zip(moments).for_each(|(block, part)| parts[block.0] += &part);
+                own.iter().zip(moments).for_each(|(block, part)| parts[block.0] += &part);
             }
             whole = Moments(parts[1..].iter().fold(parts[0].clone(), |sum, part| sum + part));
             if step < choosing {
@@ -197,7 +210,11 @@ impl Problem<'_> {
         }
         let without = parts.iter().map(|part| Moments(&whole.0 - part).solve(&penalties));
         let without = without.collect::<Result<Vec<_>>>()?;
-        let predict = |k: usize| features(self.held_out, blocks[k].1).dot(&without[blocks[k].0]);
+        let moved = self.held_out != self.inputs;
+        let predict = |k: usize| {
+            let all = if moved { features(self.held_out, blocks[k].1) } else { seen(k) };
+            all.slice(s![.., ..size]).dot(&without[blocks[k].0])
+        };
         let mut held_out = Array1::zeros(self.response.len());
         for ((_, rows), values) in blocks.iter().zip(context.map(blocks.len(), predict)?) {
             rows.iter().zip(values).for_each(|(&i, value)| held_out[i] = value);
@@ -206,15 +223,13 @@ impl Problem<'_> {
         Ok(Fitted { coefficients: concatenate![Axis(0), line, whitening.dot(&smooth)], held_out })
     }
 
-    fn moments(&self, features: Array2<f64>, rows: &[usize], at: &Array1<f64>) -> Array2<f64> {
-        let fitted = features.dot(at);
-        let (mut roots, mut working) = (Array1::zeros(rows.len()), fitted.clone());
-        for (k, &i) in rows.iter().enumerate() {
-            let (root, residual) = self.family.working(self.response[i], fitted[k]);
-            (roots[k], working[k]) = (root, fitted[k] + residual);
+    fn moments(&self, mut all: Array2<f64>, rows: &[usize], at: &Array1<f64>) -> Array2<f64> {
+        for (mut row, &i) in all.outer_iter_mut().zip(rows) {
+            let fitted = row.slice(s![..-1]).dot(at);
+            let (root, residual) = self.family.working(self.response[i], fitted);
+            row[at.len()] = fitted + residual;
+            row *= root;
         }
-        let all = concatenate![Axis(1), features, working.insert_axis(Axis(1))];
-        let all = all * roots.insert_axis(Axis(1));
         product(&all.t(), &all)
     }
 }

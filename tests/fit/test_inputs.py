@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from simulated import factor_data, r_squared
 
 import factorindex as fi
+from factorindex._factors.design import make_design
 
 RNG, X, V = factor_data(0, 700)
 Y = V + 0.5 * RNG.normal(size=700)
@@ -33,6 +34,20 @@ def test_a_tenth_of_x_may_be_missing():
     assert np.isnan(holed).sum() == GAPS.sum()
     assert_identical(fi.fit(np.ma.masked_array(X, GAPS)[:200], Y[:200]), fit)
     assert_identical(fi.fit(np.where(GAPS, None, X)[:200], Y[:200]), fit)
+
+
+def test_wrong_guesses_do_not_confirm_themselves_in_a_few_smooth_spectra():
+    errors = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        peaks = np.exp(-(((np.arange(400) - rng.uniform(0, 400, (30, 1))) / 15) ** 2))
+        x = rng.normal(size=(45, 30)) * 0.8 ** np.arange(30) @ peaks
+        # The detector is noisy at one end.
+        x[:, -8:] += 0.3 * rng.normal(size=(45, 8))
+        gaps = rng.random(x.shape) < 0.1
+        filled = make_design(np.where(gaps, np.nan, x), None, False, 1, fill=True).x
+        errors.append(np.sqrt(np.square(filled - x)[gaps].mean()) / x.std())
+    assert np.mean(errors) < 0.25
 
 
 def test_a_value_is_filled_with_its_normal_mean_given_the_row():

@@ -27,12 +27,15 @@ def filled(
     count = 2
     for _ in range(_MOST_ROUNDS):
         design = measure(values)
-        free, varying = len(values) - design.basis.shape[1], np.count_nonzero(design.deviation)
-        if (most := min(free // 3, int(varying) - 1, _MOST_FACTORS)) < 1:
+        free = len(values) - design.basis.shape[1]
+        varying = int(np.count_nonzero(design.deviation))
+        if (most := min(free // 3, varying - 1, _MOST_FACTORS)) < 1:
             break
         loadings = _core.find_factors(design, "ic2", min(count, most), threads)["loadings"]
         model, before = factor_model(design, loadings), values[rows, columns]
-        model.fill(values, missing, design.basis, threads)
+        # Among the rows that made them, noise gives factors this much larger than its variance.
+        # With less doubt, a row's wrong guesses become a factor, which then confirms them.
+        model.fill(values, missing, design.basis, threads, doubt=1 + varying / free)
         move = np.square((values[rows, columns] - before) * model.inverse_noise[columns]).mean()
         if loadings.shape[1] == count < most:
             count += max(count // 4, 2)

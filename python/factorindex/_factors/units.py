@@ -10,7 +10,7 @@ import numpy as np
 from factorindex import _core
 from factorindex._base.types import Floats
 from factorindex._factors.analysis import FactorAnalysis
-from factorindex._factors.design import Design
+from factorindex._factors.factor_model import FactorModel
 
 # Units count once they add half again to the noise in the factors.
 _INFLATION = 1.5
@@ -23,28 +23,24 @@ def has_gap(spectrum: Floats, q: int) -> bool:
     return len(spectrum) <= q or bool(spectrum[q - 1] >= _GAP * spectrum[q])
 
 
-def units_blur_factors(design: Design, analysis: FactorAnalysis) -> bool:
+def units_blur_factors(model: FactorModel, analysis: FactorAnalysis) -> bool:
     """Whether X is a few clear factors, whose largest columns are also the noisiest.
 
     Where factors shade into single variables, as in expression, a column's size says how much it
     is worth, and so has to stay.
     """
-    if design.scaled or analysis.rule == "all":
+    if model.scaled or analysis.rule == "all":
         return False
-    unit = design.deviation.max()
-    squares, variances = np.square(analysis.loadings / unit), np.square(design.deviation / unit)
-    # A large column can be a factor by itself, so its noise is what the others leave of it.
-    leverage = np.einsum("pq,q->p", squares, 1 / np.einsum("pq->q", squares))
-    rest = np.maximum(variances - np.einsum("pq->p", squares), 0)
-    noise = np.minimum(rest / np.maximum(1 - leverage, 1e-9) ** 2, variances)
-    signal, p = variances - noise, int(np.count_nonzero(variances))
+    variances = np.square(model.deviation / model.unit)
+    noise, p = np.square(model.new_noise / model.unit), int(np.count_nonzero(variances))
+    signal = variances - noise
     if p * (signal * noise).sum() <= _INFLATION * signal.sum() * noise.sum():
         return False
     # The factors' sizes among standardised columns, beside the largest that noise would give.
-    weights = 1 / np.where(variances > 0, variances, np.inf)
-    standard, none = analysis.loadings * (np.sqrt(weights) / unit)[:, None], np.zeros(len(weights))
+    standard, none = model.correlations, np.zeros(len(noise))
     gram = _core.centred_product(standard.T, none, none, standard, 1)
     sizes = np.asarray(np.linalg.eigvalsh(gram)[::-1], np.float64)
-    edge = (noise * weights).sum() / p * (1 + math.sqrt(p / len(design.x))) ** 2
+    shares = noise / np.where(variances > 0, variances, np.inf)
+    edge = shares.sum() / p * (1 + math.sqrt(p / len(analysis.factors))) ** 2
     strong = max(int((sizes > 2 * edge).sum()), 1)
     return has_gap(analysis.spectrum if strong == len(sizes) else sizes, strong)

@@ -52,7 +52,10 @@ def _other_starts(
     sample: Sample, response: Response, single: Adjusted, threads: int
 ) -> Iterator[Floats]:
     yield _with_modulator(sample, single, threads)
-    if (start := steepest(sample.factors, response.scores, 2)) is not None:
+    if (
+        sample.precisions is None
+        and (start := steepest(sample.factors, response.scores, 2)) is not None
+    ):
         yield start
 
 

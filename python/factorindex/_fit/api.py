@@ -11,7 +11,7 @@ from factorindex._base.threads import thread_count
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis, FactorCount
 from factorindex._factors.design import Design, Scale, make_design
-from factorindex._factors.factor_model import factor_model
+from factorindex._factors.factor_model import FactorModel, factor_model
 from factorindex._factors.outliers import bounded_factors
 from factorindex._factors.units import units_blur_factors
 from factorindex._fit.bandwidths import Bandwidth
@@ -116,6 +116,7 @@ class Shared:
 
     design: Design
     analysis: FactorAnalysis
+    model: FactorModel
     outliers: tuple[int, ...]
     groups: Integers | None
 
@@ -123,10 +124,11 @@ class Shared:
 def shared_part(
     design: Design, n_factors: FactorCount, scale: Scale, groups: Integers | None, threads: int
 ) -> Shared:
-    found = bounded_factors(design, n_factors, threads)
-    if scale == "auto" and units_blur_factors(*found[:2]):
-        found = bounded_factors(design.standardized(threads), n_factors, threads)
-    return Shared(*found, groups)
+    bounded, analysis, outliers = bounded_factors(design, n_factors, threads)
+    model = factor_model(bounded, analysis.loadings)
+    if scale == "auto" and units_blur_factors(model, analysis):
+        return shared_part(design.standardized(threads), n_factors, True, groups, threads)
+    return Shared(bounded, analysis, model, outliers, groups)
 
 
 def fit_response(
@@ -145,8 +147,9 @@ def fit_response(
         name=name,
     )
     # Rows that depend on each other support fewer factors.
-    kept = np.s_[:, : found.model.n_factors]
-    model = factor_model(design, analysis.loadings[kept])
+    model, kept = shared.model, np.s_[:, : found.model.n_factors]
+    if found.model.n_factors < analysis.n_factors:
+        model = factor_model(design, analysis.loadings[kept])
     evidence = gather(design, model, analysis.factors[kept], y, found, threads)
     effects, inclusion = np.zeros((2, len(design.mean)))
     if remainder := evidence.remainder:

@@ -149,7 +149,8 @@ class Search:
         (directions, gain), (q, n) = self.next_index(known), self.factors.shape
         d = directions.shape[1]
         enough = before + (q - 2 * d + 2) * math.log(n) / 2
-        if gain > enough:
+        # Slopes weigh all the factors alike, so weak ones would swamp them.
+        if gain > enough or self.precisions is not None:
             return directions, gain
         if (start := steepest(self.factors, self.response.scores, d)) is None:
             return directions, gain
