@@ -1,16 +1,19 @@
 //! Σ_j w_j K(t − s_j) at many targets t, by whichever path is cheaper for the size.
 
-use ndarray::{Array2, Array3, ArrayRef2, ArrayView2, Axis};
+use ndarray::{Array3, ArrayRef2, ArrayView2};
 
 use super::grid::{self, Bounds, Grid};
 use super::{exact, within};
 use crate::numeric::error::{Error, Result};
 use crate::numeric::parallel::Context;
+use crate::numeric::vectors::columns;
 use crate::stats::groups::Groups;
 
 /// More pairs than this take minutes for each sum.
-const MAX_PAIRS: f64 = 4e10;
+pub const MAX_PAIRS: f64 = 4e10;
 const MAX_CELLS: f64 = 3e7;
+/// Of placing a point on a grid of one, two or three axes.
+const POINT_COSTS: [f64; grid::MAX_AXES] = [6.0, 12.0, 160.0];
 /// A larger group gets kernel sums of its own.
 const SMALL_GROUP: usize = 40;
 
@@ -57,6 +60,8 @@ pub struct Kernel<'a> {
     targets: ArrayView2<'a, f64>,
     split: Option<Split>,
     groups: Option<&'a Groups>,
+    /// Of one sum, in units of one exact pair.
+    pub cost: f64,
 }
 
 impl<'a> Kernel<'a> {
@@ -75,14 +80,15 @@ impl<'a> Kernel<'a> {
         path: Path,
     ) -> Result<Self> {
         let (axes, n, m) = (sources.nrows(), sources.ncols() as f64, targets.ncols() as f64);
-        let mut split = None;
-        if path != Path::Exact && (1..=grid::MAX_AXES).contains(&axes) && n * m > 0.0 {
+        let (mut split, mut cost) = (None, n * m);
+        let least = Self::least_cost(axes, n, m);
+        let may_pay = path == Path::Grid || (path == Path::Cheaper && least < cost);
+        if may_pay && (1..=grid::MAX_AXES).contains(&axes) && n * m > 0.0 {
             let candidate = Split::new(&sources, &targets);
-            // Both costs are in units of one exact pair.
             let cells = candidate.grid.cells();
-            let cost = (n + m) * [6.0, 12.0, 160.0][axes - 1] + cells * 1.5 * axes as f64;
-            if cells <= MAX_CELLS && (path == Path::Grid || cost < n * m) {
-                split = Some(candidate);
+            let on_grid = (n + m) * POINT_COSTS[axes - 1] + cells * 1.5 * axes as f64;
+            if cells <= MAX_CELLS && (path == Path::Grid || on_grid < cost) {
+                (split, cost) = (Some(candidate), on_grid);
             }
         }
         if split.is_none() && n * m > MAX_PAIRS {
@@ -91,7 +97,12 @@ impl<'a> Kernel<'a> {
                  use a wider bandwidth, fewer indices or fewer rows"
             )));
         }
-        Ok(Self { sources, targets, split, groups: None })
+        Ok(Self { sources, targets, split, groups: None, cost })
+    }
+
+    /// What `cost` cannot be under, for `n` sources and `m` targets.
+    pub fn least_cost(axes: usize, n: f64, m: f64) -> f64 {
+        POINT_COSTS.get(axes.wrapping_sub(1)).map_or(n * m, |each| (each * (n + m)).min(n * m))
     }
 
     /// Leaves the rest of its group out of each sample's sum. Source i and target i must be one sample.
@@ -114,9 +125,8 @@ impl<'a> Kernel<'a> {
         let points = within::Points { sources: &self.sources, targets: &self.targets, weights };
         within::correct(&points, small, false, derivatives, &mut sums);
         for &members in large {
-            let [sources, targets, weights] = [points.sources, points.targets, weights].map(|a| {
-                Array2::from_shape_fn((a.nrows(), members.len()), |(k, i)| a[[k, members[i]]])
-            });
+            let [sources, targets, weights] =
+                [points.sources, points.targets, weights].map(|a| columns(a, members));
             let inside = Kernel::between(sources.view(), targets.view())?;
             let inside = inside.over_all_pairs(&weights, derivatives, context)?;
             for (mut sums, inside) in sums.rows_mut().into_iter().zip(inside.rows()) {
@@ -141,9 +151,9 @@ impl<'a> Kernel<'a> {
         let mut sums = grid.sums(sources, targets, weights, derivatives, context)?;
         if !outliers.is_empty() {
             let rest = exact::sums(
-                &sources.select(Axis(1), outliers),
-                &targets.select(Axis(1), fringe),
-                &weights.select(Axis(1), outliers),
+                &columns(sources, outliers),
+                &columns(targets, fringe),
+                &columns(weights, outliers),
                 derivatives,
                 context,
             )?;
@@ -179,6 +189,8 @@ impl Split {
 
 #[cfg(test)]
 mod tests {
+    use ndarray::Array2;
+
     use super::*;
 
     fn scatter(rows: usize, columns: usize, width: f64) -> Array2<f64> {
@@ -222,7 +234,8 @@ mod tests {
             points[[0, 3]] = 1e7;
             points[[0, 4]] = 1e7 + 0.5;
             points[[rows - 1, 9]] = -300.0;
-            let (weights, wanted) = (scatter(2, 101, 1.0), Derivatives { axes, order: 2 });
+            let (weights, wanted) =
+                (scatter(if rows == 1 { 9 } else { 2 }, 101, 1.0), Derivatives { axes, order: 2 });
             // One large group, some small ones of unequal size, and some samples alone.
             let labels: Vec<_> =
                 (0..101).map(|i| if i % 2 == 0 { 0 } else { i * i / 170 }).collect();

@@ -4,6 +4,8 @@ mod columns;
 mod products;
 mod residuals;
 pub mod source;
+mod subsample;
+pub mod tasks;
 mod view;
 
 pub use columns::Columns;

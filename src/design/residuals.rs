@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayRef2, Axis, s};
 
 use super::Design;
-use super::source::{Span, Tile, pieces};
+use super::source::{Span, Tile};
+use super::tasks::pieces;
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::LANES;

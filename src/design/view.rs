@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use ndarray::s;
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, Ix2, Zip};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, CowArray, Ix2, Zip, s};
 
 use super::columns::Columns;
 use super::products::{Multiplier, products, tiled_product};
@@ -12,21 +11,19 @@ use crate::numeric::error::{Error, Result};
 use crate::numeric::parallel::Context;
 use crate::numeric::thin::add_thin;
 use crate::numeric::vectors::{beside, padded, square, turned};
-use crate::stats::adjustment::{self, Adjustment};
+use crate::stats::adjustment;
 use crate::stats::rounding;
 
 /// With means of at most this many standard deviations, centring after a product is accurate.
 const SMALL_OFFSET: f64 = 8.0;
-/// A subsample of up to this many values is copied, which makes each later pass quicker.
-const SMALL_COPY: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Design<'a> {
     pub source: Source<'a>,
     columns: Cow<'a, Columns>,
     /// n×c, orthonormal and centred.
-    basis: CowArray<'a, f64, Ix2>,
-    scaled: bool,
+    pub(super) basis: CowArray<'a, f64, Ix2>,
+    pub(super) scaled: bool,
     /// What each centred column is multiplied by: 0 for one that does not vary.
     pub weight: Array1<f64>,
     in_place: Option<ArrayView2<'a, f64>>,
@@ -75,7 +72,7 @@ impl<'a> Design<'a> {
         Self { source, columns: Cow::Owned(columns), basis, scaled, weight, in_place }
     }
 
-    fn measure(
+    pub(super) fn measure(
         source: Source<'a>,
         name: &str,
         basis: &ArrayRef2<f64>,
@@ -138,6 +135,11 @@ impl<'a> Design<'a> {
     /// The number of independent covariates.
     pub fn covariate_count(&self) -> usize {
         self.basis.ncols()
+    }
+
+    /// X as the caller holds it, if it is accurate to centre after a product.
+    pub fn in_place(&self) -> Option<ArrayView2<'a, f64>> {
+        self.in_place
     }
 
     /// What each column is divided by: 1 unless the design is scaled and the column varies.
@@ -215,12 +217,18 @@ impl<'a> Design<'a> {
         Centring { mean, remainder, weight }
     }
 
-    /// A reader of tiles of X − HB'. Tiles must start on whole packs.
+    /// A reader of tiles of X, which must start on whole packs.
+    pub fn reader(&self) -> impl Fn(&Span, &mut Tile) + Sync {
+        let (n, p) = self.dim();
+        self.residual_reader(&Array2::zeros((n, 0)), &Array2::zeros((p, 0)))
+    }
+
+    /// The same for X − HB'.
     pub fn residual_reader(
         &self,
         h: &ArrayRef2<f64>,
         b: &ArrayRef2<f64>,
-    ) -> impl Fn(&Span, &mut Tile) + Sync {
+    ) -> impl Fn(&Span, &mut Tile) + Sync + use<'_, 'a> {
         let mut explained = self.columns.explained.clone();
         scale_rows(&mut explained, &self.weight);
         let (left, right) = (beside(&self.basis, h), -beside(&explained, b));
@@ -258,27 +266,6 @@ impl<'a> Design<'a> {
                 squared.add(first, tile.view(), span);
             })?;
         Ok(sums.into())
-    }
-
-    /// Calls `job` with the design of `rows` alone: centre, scale and projection are all redone.
-    pub fn with_subsample<T>(
-        &self,
-        rows: &[usize],
-        context: Context,
-        job: impl FnOnce(&Design) -> Result<T>,
-    ) -> Result<T> {
-        let (n, p) = self.dim();
-        if rows.is_empty() || rows.iter().any(|&i| i >= n) {
-            return Err(Error::Input(format!("a subsample needs rows between 0 and {}", n - 1)));
-        }
-        let basis = Adjustment::on_rows(&self.basis, rows).basis;
-        let rows: Vec<_> = rows.iter().map(|&i| self.source.row_in_data(i)).collect();
-        let mut source = Source { data: self.source.data.reborrow(), subset: Some(&rows) };
-        let copy = (rows.len() * p <= SMALL_COPY).then(|| source.gather()).flatten();
-        if let Some(copy) = &copy {
-            source = Source::new(Data::F64(copy.view()));
-        }
-        job(&Design::measure(source, "X", &basis, self.scaled, context)?)
     }
 }
 

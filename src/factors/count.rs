@@ -5,7 +5,7 @@ const STAGE_RANGE: f64 = 1e-6;
 /// Eigenvalues under this share of the largest are lost in its rounding error.
 const VISIBLE_RANGE: f64 = 1e-11;
 /// An estimate is reported once its residual is under this share of it.
-const ROUGH: f64 = 0.1;
+const ROUGH: f64 = 0.07;
 /// How many eigenvalues past the chosen ones a rule reports, at least.
 const SHOWN: usize = 4;
 

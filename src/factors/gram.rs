@@ -4,8 +4,10 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Par};
 use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, s};
 
+use super::panels::Panels;
 use crate::design::Design;
-use crate::design::source::{Span, Tile, parts, pieces};
+use crate::design::source::{Span, Tile};
+use crate::design::tasks::{parts, pieces};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, as_faer, as_faer_mut};
 use crate::numeric::parallel::Context;
@@ -17,18 +19,17 @@ use crate::numeric::vectors::turned;
 const PANEL: usize = 256;
 /// A task adds a panel to this many rows of a large matrix.
 const STRIP: usize = 192;
-/// X is taken to stay in the cache up to this many bytes.
-const CACHE: usize = 24 << 20;
 
 /// XX' if n ≤ p, else X'X.
 pub struct Gram<'a, 'b> {
     design: &'a Design<'b>,
+    panels: Option<Panels<'a, 'b>>,
     matrix: Option<Array2<f64>>,
 }
 
 impl<'a, 'b> Gram<'a, 'b> {
     pub fn new(design: &'a Design<'b>) -> Self {
-        Self { design, matrix: None }
+        Self { design, panels: Panels::new(design), matrix: None }
     }
 
     pub fn on_rows(&self) -> bool {
@@ -47,25 +48,32 @@ impl<'a, 'b> Gram<'a, 'b> {
     /// At least `count` vectors, and more where they cost next to nothing.
     pub fn block_width(&self, count: usize) -> usize {
         match count {
-            ..=LANES if self.cached() => count.max(4).next_multiple_of(2),
+            ..=LANES => count.max(4).next_multiple_of(2),
             _ => count.next_multiple_of(LANES),
         }
     }
 
-    fn cached(&self) -> bool {
-        self.design.source.bytes() <= CACHE
+    /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
+    pub fn best_width(&self) -> usize {
+        if self.panels.as_ref().is_some_and(Panels::is_small) { 4 } else { LANES }
     }
 
-    /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper.
-    pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<()> {
-        let ((n, p), size) = (self.design.dim(), self.size() as f64);
-        // In multiply-adds. Reading a value of X costs as much as several.
-        let pass = (n * p) as f64 * (width as f64 + if self.cached() { 2.0 } else { 12.0 });
-        let saving = 2.0 * pass - size * size * (width as f64 + 2.0);
-        if self.fits() && steps * saving > (n * p) as f64 * (0.6 * size + 16.0) {
+    /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper, and says
+    /// whether reducing it whole is cheaper still.
+    pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<bool> {
+        let ((n, p), size, width) = (self.design.dim(), self.size() as f64, width as f64);
+        // In the multiply-adds of a thin product. Reading a value of X costs as much as several.
+        let reading =
+            self.panels.as_ref().map_or(4.0, |all| if all.is_small() { 0.5 } else { 1.0 });
+        let upkeep = 600.0 * size * width;
+        let through_x = steps * (2.0 * (n * p) as f64 * (width + reading) + upkeep);
+        let through_matrix = steps * (size * size * (width + 1.0) + upkeep);
+        let whole = size * size * (0.7 * size + 60.0);
+        let forming = (n * p) as f64 * (0.35 * size + 12.0);
+        if self.fits() && forming + through_matrix.min(whole) < through_x {
             self.matrix(context)?;
         }
-        Ok(())
+        Ok(self.matrix.is_some() && whole < through_matrix)
     }
 
     /// Vectors on the smaller side, from p×k weights of the columns.
@@ -74,7 +82,10 @@ impl<'a, 'b> Gram<'a, 'b> {
     }
 
     /// The product with each row of `v`, as rows.
-    pub fn times(&self, v: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+    pub fn times(&mut self, v: &ArrayRef2<f64>, context: Context) -> Result<Array2<f64>> {
+        if let Some(panels) = &mut self.panels {
+            return panels.times(v, context);
+        }
         let (x, columns) = (self.design, &turned(v));
         let product = match &self.matrix {
             Some(matrix) => {
@@ -95,6 +106,7 @@ impl<'a, 'b> Gram<'a, 'b> {
     }
 
     pub fn matrix(&mut self, context: Context) -> Result<&Array2<f64>> {
+        self.panels = None;
         let matrix = match self.matrix.take() {
             Some(matrix) => matrix,
             None => self.form(context)?,
@@ -104,8 +116,7 @@ impl<'a, 'b> Gram<'a, 'b> {
 
     fn form(&self, context: Context) -> Result<Array2<f64>> {
         let ((n, p), size, on_rows) = (self.design.dim(), self.size(), self.on_rows());
-        let (no_factors, no_loadings) = (Array2::zeros((n, 0)), Array2::zeros((p, 0)));
-        let read = self.design.residual_reader(&no_factors, &no_loadings);
+        let read = self.design.reader();
         // A small matrix is summed in several copies at once; a large one a strip to a task.
         let copies = ((1 << 22) / size.pow(2)).min(n.max(p) / (2 * PANEL)).clamp(1, 32);
         let copies = 1 << copies.ilog2();

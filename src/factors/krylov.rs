@@ -4,14 +4,15 @@ use ndarray::{Array2, ArrayRef2, ArrayView2, aview1, s};
 
 use super::count::{Goal, Verdict};
 use super::gram::Gram;
+use crate::numeric::eigen::leading_eigen;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
 use crate::numeric::thin::{add_dots, add_thin};
-use crate::numeric::vectors::{add_scaled, dot, turned};
+use crate::numeric::vectors::{add_scaled, dot, noise, turned};
 
-/// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
-const WIDTH: usize = 16;
+/// How many eigenvalues to look at first, where there is no telling how many matter.
+const FIRST_REACH: usize = 32;
 
 /// What a stage found.
 pub struct Found {
@@ -36,14 +37,19 @@ pub fn solve(
     guess: ArrayView2<f64>,
     context: Context,
 ) -> Result<Found> {
-    let mut reach = goal.reach().unwrap_or(goal.rank.min(2 * WIDTH));
-    let mut width = gram.block_width(reach.min(WIDTH.max(reach / 4).max(guess.ncols())));
+    let mut reach = goal.reach().unwrap_or(goal.rank.min(FIRST_REACH));
+    let least = gram.best_width().max(reach / 8).max(guess.ncols());
+    let mut width = gram.block_width(reach.min(least));
     while gram.size() > 2 * reach + 5 * width {
         // Starting from the columns' side makes every step the same for any order of the rows.
         let mut start = Array2::from_shape_fn((p, width), |(j, k)| noise(j * width + k));
         let guessed = guess.ncols().min(width);
         start.slice_mut(s![.., ..guessed]).assign(&guess.slice(s![.., ..guessed]));
-        gram.expect(if guessed > 0 { 2.0 } else { 5.0 }, width, context)?;
+        // Strong factors converge in a few steps for each block that they fill.
+        let steps = if guessed > 0 { 2.0 } else { 4.0 + (reach as f64 / width as f64).max(1.0) };
+        if gram.expect(steps, width, context)? {
+            break;
+        }
         let start = gram.start_from(start, context)?;
         match iterate(gram, goal, reach, start, guessed > 0, context)? {
             Outcome::Done(found) => return Ok(found),
@@ -55,9 +61,10 @@ pub fn solve(
         }
         width = gram.block_width(reach);
     }
-    let (values, vectors) = symmetric_eigen(gram.matrix(context)?)?;
+    let reach = goal.reach().unwrap_or(goal.rank);
+    let (values, vectors) = leading_eigen(gram.matrix(context)?, reach)?;
     let values = values.to_vec();
-    let verdict = goal.judge(&values, &vec![0.0; values.len()], goal.reach().unwrap_or(goal.rank));
+    let verdict = goal.judge(&values, &vec![0.0; reach], reach);
     Ok(found(&values, vectors.slice(s![.., ..verdict.take]).to_owned(), &verdict))
 }
 
@@ -78,11 +85,11 @@ fn iterate(
     context: Context,
 ) -> Result<Outcome> {
     let (size, width) = start.dim();
-    let room = (2 * reach + 4 * width).max((size / 6).min(24 * width)).min(size - width);
+    let room = (2 * reach + 4 * width.max(8)).max((size / 6).min(24 * width)).min(size - width);
     // The rows of `basis` are orthonormal, and `projected` is the Gram matrix in that basis.
     let (mut basis, mut projected) = (Array2::zeros((0, size)), Array2::zeros((room, room)));
     let mut block = orthonormalize(turned(&start), &basis)?.0;
-    let mut next_check = if warm { 1 } else { 2 };
+    let mut next_check = if warm { 1 } else { 2 + reach.min(16) / width };
     for step in 1..=(6 * size / width).max(50) {
         basis.append(ndarray::Axis(0), block.view()).expect("rows of one length");
         let (old, used) = (basis.nrows() - width, basis.nrows());
@@ -95,7 +102,9 @@ fn iterate(
         if step < next_check && !full {
             continue;
         }
-        let (values, rotation) = symmetric_eigen(&projected.slice(s![..used, ..used]))?;
+        let keep = (reach + width / 2).max(room / 3);
+        let count = if full { keep } else { 0 }.max(reach + width / 2).max(width + 1);
+        let (values, rotation) = leading_eigen(&projected.slice(s![..used, ..used]), count)?;
         let residuals = product(&coupling, &rotation.slice(s![old.., ..]));
         let residuals: Vec<_> = residuals.columns().into_iter().map(|r| r.dot(&r).sqrt()).collect();
         let values = values.to_vec();
@@ -128,15 +137,14 @@ fn iterate(
             }
             _ => 1.0,
         };
-        // Early estimates are gloomy, so give up early only where a full solution is cheap.
-        let may_give_up = gram.fits() && step >= 2 && (size <= 32 * width || step * width > size);
-        if may_give_up && (steps * width as f64) > 1.5 * size as f64 {
+        // Early estimates are gloomy: even a flat spectrum seldom takes more vectors than this.
+        let most = (200 + 6 * reach) as f64 / width as f64 - step as f64;
+        let likely = steps.min(most).max(step as f64 / 2.0);
+        if gram.expect(likely, width, context)? {
             return Ok(Outcome::TooSlow);
         }
-        gram.expect(steps.max(step as f64 / 2.0), width, context)?;
         next_check = step + (steps.ceil() as usize).clamp(1, 2 * step);
         if full {
-            let keep = (reach + width / 2).max(room / 3);
             basis = product(&rotation.slice(s![.., ..keep]).t(), &basis);
             projected.fill(0.0);
             (0..keep).for_each(|k| projected[(k, k)] = values[k]);
@@ -202,12 +210,4 @@ fn gram_schmidt(rows: &mut Array2<f64>, least: f64, seed: usize) -> Array2<f64> 
         }
     }
     factor
-}
-
-/// A fixed sequence of numbers that look random, between −1 and 1.
-pub(super) fn noise(index: usize) -> f64 {
-    let mut bits = (index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    bits as i64 as f64 / i64::MAX as f64
 }

@@ -3,6 +3,7 @@
 mod count;
 mod gram;
 mod krylov;
+mod panels;
 mod top;
 
 pub use count::Count;

@@ -2,12 +2,12 @@
 
 use ndarray::{Array2, Axis, ShapeBuilder};
 
-use super::krylov::noise;
 use super::*;
 use crate::design::{Data, Design};
 use crate::numeric::error::Error;
 use crate::numeric::linalg::{orthonormalize, product};
 use crate::numeric::parallel::{Context, Threads};
+use crate::numeric::vectors::noise;
 
 const SERIAL: Context = Context::SERIAL;
 
@@ -61,6 +61,11 @@ fn check_products() {
             assert_close(&design.times(&b, SERIAL).unwrap(), &product(&seen, &b), 1e-12);
             let turned = design.transposed_times(&second, SERIAL).unwrap();
             assert_close(&turned, &product(&seen.t(), &second), 1e-12);
+            let (mut gram, side) =
+                (Gram::new(&design), if n <= p { seen.view() } else { seen.t() });
+            let (v, expected) = (random(5, n.min(p), 9), product(&side, &side.t()));
+            assert_close(&gram.times(&v, SERIAL).unwrap(), &product(&v, &expected), 1e-12);
+            assert_close(gram.matrix(SERIAL).unwrap(), &expected, 1e-12);
             let (squares, plain) =
                 design.residual_moments(&h, &b, &first, &second, SERIAL).unwrap();
             assert_close(&squares, &product(&u.pow2().t(), &first), 1e-12);

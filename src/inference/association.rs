@@ -4,8 +4,10 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, Axis, s};
 
 use super::signs::SignFlips;
 use crate::numeric::error::Result;
-use crate::numeric::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::linalg::{Cholesky, add_product, product, symmetric_eigen};
 use crate::numeric::parallel::Context;
+use crate::numeric::thin::weighted_dots;
+use crate::numeric::vectors::times_each_row;
 use crate::stats::adjustment::project_out;
 use crate::stats::groups::Groups;
 
@@ -85,10 +87,8 @@ impl Test<'_> {
         add_product(&mut gram, -1.0, &overlap, &overlap.t());
         let mut on_products = sums.slice(s![..k, k + known..]).to_owned();
         add_product(&mut on_products, -1.0, &overlap.slice(s![.., 1..=q]), &on_factors);
-        let (values, vectors) = symmetric_eigen(&gram)?;
-        let rank = values.iter().filter(|&&x| x > 1e-7 * n as f64).count();
-        let whitening =
-            (&vectors.slice(s![.., ..rank]) / &values.slice(s![..rank]).sqrt()).reversed_axes();
+        let whitening = whitening(&gram, 1e-7 * n as f64)?;
+        let rank = whitening.nrows();
 
         let explained =
             |coordinates: &ArrayRef2<f64>| coordinates.pow2().sum_axis(Axis(0)).to_vec();
@@ -109,8 +109,9 @@ impl Test<'_> {
                     found.shape = self.shape(features, context)?;
                     continue;
                 };
-                let flips =
-                    |score: ArrayView1<f64>| SignFlips::new(&groups.sums(&(features * &score)));
+                let flips = |score: ArrayView1<f64>| {
+                    SignFlips::new(&groups.sums(&times_each_row(features, &score)))
+                };
                 found.flips = self.scores.outer_iter().map(flips).collect();
                 let mut residuals = self.scores.to_owned();
                 project_out(&features.t(), &mut residuals.view_mut().reversed_axes());
@@ -138,12 +139,34 @@ impl Test<'_> {
     }
 }
 
-/// Σ P_ij³, which is the squared norm of the features' third moments.
+/// W with W `gram` W' = I, which leaves out the eigenvalues under `least`.
+fn whitening(gram: &Array2<f64>, least: f64) -> Result<Array2<f64>> {
+    let full_rank = Cholesky::new(&(gram - least * Array2::<f64>::eye(gram.nrows())));
+    if let Some(cholesky) = full_rank.and_then(|_| Cholesky::new(gram)) {
+        return Ok(cholesky.whitening());
+    }
+    let (values, vectors) = symmetric_eigen(gram)?;
+    let rank = values.iter().filter(|&&x| x > least).count();
+    Ok((&vectors.slice(s![.., ..rank]) / &values.slice(s![..rank]).sqrt()).reversed_axes())
+}
+
+/// Σ P_ij³, from P itself or from the features' third moments, whichever is quicker.
 fn cubes(features: &Array2<f64>, context: Context) -> Result<f64> {
+    const STRIP: usize = 48;
+    let (k, n) = features.dim();
+    if n < k * k / 2 {
+        let strip = |strip: usize| {
+            let (start, end) = (strip * STRIP, n.min((strip + 1) * STRIP));
+            let rows = features.slice(s![.., ..end]);
+            let part = product(&rows.t(), &rows.slice(s![.., start..])).mapv_into(|x| x * x * x);
+            part.sum() + part.slice(s![..start, ..]).sum()
+        };
+        return Ok(context.map(n.div_ceil(STRIP), strip)?.into_iter().sum());
+    }
     // The moments are symmetric, so those whose last index is the largest stand for the rest.
     let slab = |a: usize| {
         let lower = features.slice(s![..=a, ..]);
-        let moments = product(&(&lower * &features.row(a)), &lower.t());
+        let moments = weighted_dots(&lower, &features.row(a), &lower);
         let copies =
             |(b, c): (usize, usize)| [3.0, 1.5, 1.0][usize::from(b == a) + usize::from(c == a)];
         moments.indexed_iter().map(|(at, x)| copies(at) * x * x).sum::<f64>()
@@ -157,9 +180,11 @@ mod tests {
 
     #[test]
     fn cubes_match_the_whole_projection() {
-        let features =
-            Array2::from_shape_fn((4, 30), |(j, i)| ((i * i + 5 * j * i + j) as f64).sin().exp());
-        let expected = features.t().dot(&features).powi(3).sum();
-        assert!((cubes(&features, Context::SERIAL).unwrap() / expected - 1.0).abs() < 1e-12);
+        for shape in [(4, 30), (15, 101)] {
+            let entry = |(j, i): (usize, usize)| ((i * i + 5 * j * i + j) as f64).sin().exp();
+            let features = Array2::from_shape_fn(shape, entry);
+            let expected = features.t().dot(&features).powi(3).sum();
+            assert!((cubes(&features, Context::SERIAL).unwrap() / expected - 1.0).abs() < 1e-12);
+        }
     }
 }

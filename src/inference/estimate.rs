@@ -2,12 +2,11 @@
 
 use ndarray::{Array2, ArrayRef2, Axis};
 
-use crate::numeric::linalg::add_product;
-
 use crate::design::Design;
 use crate::inference::effects::effects;
 use crate::inference::resample::Original;
 use crate::numeric::error::Result;
+use crate::numeric::linalg::add_product;
 use crate::numeric::parallel::Context;
 use crate::solver::Sample;
 use crate::solver::joint::{Joint, Problem, Supervision};

@@ -6,8 +6,9 @@ use super::effects::effects;
 use crate::design::Design;
 use crate::factors::refine_factors;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{orthonormalize, orthonormalize_in_order, product};
+use crate::numeric::linalg::{map_eigenvalues, orthonormalize, orthonormalize_in_order, product};
 use crate::numeric::parallel::Context;
+use crate::numeric::vectors::columns;
 use crate::solver::Sample;
 use crate::solver::chart::Chart;
 use crate::solver::model::Model;
@@ -37,9 +38,7 @@ impl Original<'_> {
         factors: &ArrayRef2<f64>,
         context: Context,
     ) -> Result<(Array2<f64>, bool)> {
-        let indices = Array2::from_shape_fn((self.indices.nrows(), rows.len()), |(a, i)| {
-            self.indices[[a, rows[i]]]
-        });
+        let indices = columns(self.indices, rows);
         let response = self.response.select(Axis(0), rows);
         let start = product(factors, &indices.t());
         let groups = self.groups.map(|groups| groups.of_rows(rows));
@@ -99,12 +98,11 @@ impl Original<'_> {
         let sideways = product(&chart.complement, &chart.complement.t());
         let deviation = |fold: usize| {
             let rows: Vec<usize> = (0..n).filter(|&i| folds[i] != fold).collect();
-            let mut part = Array2::from_shape_fn((q, rows.len()), |(k, i)| factors[[k, rows[i]]]);
+            let mut part = columns(factors, &rows);
             part -= &(part.sum_axis(Axis(1)) / rows.len() as f64).insert_axis(Axis(1));
             // A factor that lives in the fold alone is left small, not blown up.
             let gram = product(&part, &part.t()) / rows.len() as f64;
-            let whitening =
-                crate::numeric::linalg::map_eigenvalues(&gram, |x| x.max(1e-2).sqrt().recip())?;
+            let whitening = map_eigenvalues(&gram, |x| x.max(1e-2).sqrt().recip())?;
             let (directions, _) =
                 self.repeat(&rows, &product(&whitening, &part), context.serial())?;
             Ok(product(&sideways, &product(&whitening, &directions))

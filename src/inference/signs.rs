@@ -3,6 +3,7 @@
 use ndarray::{ArrayRef2, Axis};
 
 use crate::numeric::linalg::product;
+use crate::numeric::thin::weighted_dots;
 
 /// Of Σ u_g'u_h over g ≠ h, whose mean is zero.
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ impl SignFlips {
         let (observed, own) = (total.dot(&total) - squares.sum(), squares.sum());
         // With K = U'U less its diagonal, the cumulants are 2 tr K² and 8 tr K³.
         let gram = product(parts, &parts.t());
-        let weighted = product(&(&parts.view() * &squares), &parts.t());
+        let weighted = weighted_dots(parts, &squares, parts);
         let cubes = ((product(&gram, &gram) - 3.0 * weighted) * &gram).sum();
         Self {
             observed,

@@ -1,8 +1,10 @@
 //! Small dense linear algebra on `ndarray` arrays, through faer and on one thread.
 
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{Accum, MatMut, MatRef, Par, Side};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
 
 use crate::numeric::error::{Error, Result};
@@ -17,6 +19,11 @@ pub fn as_faer_mut(a: &mut ArrayRef2<f64>) -> MatMut<'_, f64> {
     let ((rows, columns), down, across) = (a.dim(), a.strides()[0], a.strides()[1]);
     // SAFETY: the pointer, shape and strides are those of a live, unique borrow of `a`.
     unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), rows, columns, down, across) }
+}
+
+/// A copy in the layout that faer works in.
+pub fn to_columns(a: &ArrayRef2<f64>) -> Mat<f64> {
+    as_faer(a).to_owned()
 }
 
 pub fn to_array(a: MatRef<f64>) -> Array2<f64> {
@@ -35,7 +42,7 @@ pub fn product(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
     out
 }
 
-/// Eigenvalues in decreasing order, and the eigenvectors as columns.
+/// Eigenvalues in decreasing order, and the eigenvectors as columns, from the lower triangle.
 pub fn symmetric_eigen(a: &ArrayRef2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     let failed = || Error::Numerical("a symmetric eigenproblem could not be solved".into());
     if a.is_empty() {
@@ -66,11 +73,9 @@ pub fn orthonormalize(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
 
 /// Gram–Schmidt, by Cholesky, on columns that are far from dependent.
 pub fn orthonormalize_in_order(u: &Array2<f64>) -> Result<Array2<f64>> {
-    let failed = |_| Error::Numerical("some vectors could not be made orthogonal".into());
-    let cholesky = as_faer(&product(&u.t(), u)).llt(Side::Lower).map_err(failed)?;
-    let mut inverse = Array2::eye(u.ncols());
-    cholesky.L().solve_lower_triangular_in_place(as_faer_mut(&mut inverse));
-    Ok(product(u, &inverse.t()))
+    let failed = || Error::Numerical("some vectors could not be made orthogonal".into());
+    let cholesky = Cholesky::new(&product(&u.t(), u)).ok_or_else(failed)?;
+    Ok(product(u, &cholesky.whitening().t()))
 }
 
 /// An orthonormal basis of all that is orthogonal to the orthonormal columns of `a`.
@@ -86,18 +91,36 @@ pub fn pseudo_inverse(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
     Ok(to_array(as_faer(a).thin_svd().map_err(failed)?.pseudoinverse().as_ref()))
 }
 
-/// The Cholesky factorisation of a positive definite matrix.
-pub struct Cholesky(Llt<f64>);
+/// The Cholesky factor of a positive definite matrix, of which only the lower triangle is read.
+pub struct Cholesky(Mat<f64>);
 
 impl Cholesky {
     /// `None` if `a` is not positive definite.
     pub fn new(a: &ArrayRef2<f64>) -> Option<Self> {
-        as_faer(a).llt(Side::Lower).ok().map(Self)
+        Self::shifted(&to_columns(a), &Array1::zeros(a.nrows()))
+    }
+
+    /// The same for `a` plus a diagonal matrix. One `to_columns` serves many shifts.
+    pub fn shifted(a: &Mat<f64>, diagonal: &ArrayRef1<f64>) -> Option<Self> {
+        let (mut factor, par, options) = (a.clone(), Par::Seq, Default::default());
+        diagonal.iter().enumerate().for_each(|(k, x)| factor[(k, k)] += x);
+        let mut room = MemBuffer::new(cholesky_in_place_scratch::<f64>(a.nrows(), par, options));
+        let stack = MemStack::new(&mut room);
+        cholesky_in_place(factor.as_mut(), Default::default(), par, stack, options).ok()?;
+        Some(Self(factor))
+    }
+
+    /// L⁻¹, which whitens: L⁻¹ A L⁻ᵀ is the identity.
+    pub fn whitening(&self) -> Array2<f64> {
+        let mut inverse = Array2::zeros(self.0.shape());
+        invert_lower_triangular(as_faer_mut(&mut inverse), self.0.as_ref(), Par::Seq);
+        inverse
     }
 
     pub fn solve(&self, b: &ArrayRef2<f64>) -> Array2<f64> {
         let mut x = b.to_owned();
-        self.0.solve_in_place(as_faer_mut(&mut x));
+        self.0.solve_lower_triangular_in_place(as_faer_mut(&mut x));
+        self.0.transpose().solve_upper_triangular_in_place(as_faer_mut(&mut x));
         x
     }
 

@@ -8,6 +8,11 @@ use std::ops::{Add, Mul, Sub};
 pub use pulp::Simd;
 
 pub const LANES: usize = 8;
+/// Adding this rounds to a whole number, which it leaves in the low bits.
+const ROUND: f64 = 6_755_399_441_055_744.0;
+
+/// A closure that moves this is `FnOnce`. Any other is called through a shim, which need not inline.
+pub struct Once;
 
 /// Defines `fn name(args)`, whose body sees the instruction set chosen at run time as `simd`.
 #[macro_export]
@@ -20,7 +25,13 @@ macro_rules! vectorized {
             fn body<S: pulp::Simd>($simd: S, $($arg: $type),*) $(-> $output)? $body
             macro_rules! on {
                 ($set:expr) => {
-                    pulp::Simd::vectorize($set, #[inline(always)] || body($set, $($arg),*))
+                    {
+                        let once = $crate::numeric::simd::Once;
+                        pulp::Simd::vectorize($set, #[inline(always)] || {
+                            let _moved = once;
+                            body($set, $($arg),*)
+                        })
+                    }
                 };
             }
             match $crate::numeric::simd::arch() {
@@ -113,6 +124,13 @@ impl<S: Simd> Pack<S> {
         Self { lanes, simd }
     }
 
+    /// Ones in the last `count` lanes, and zeros before them.
+    #[inline(always)]
+    pub fn last_lanes(simd: S, count: usize) -> Self {
+        const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
+        Self::load(simd, &STEP.as_flattened()[count..])
+    }
+
     /// The first eight values of `source`.
     #[inline(always)]
     pub fn load(simd: S, source: &[f64]) -> Self {
@@ -152,8 +170,6 @@ impl<S: Simd> Pack<S> {
     /// It never falls under e⁻³⁰⁰, which keeps slow subnormal numbers out of later products.
     #[inline(always)]
     pub fn exp(self) -> Self {
-        // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
-        const ROUND: f64 = 6_755_399_441_055_744.0 + 1023.0;
         const TAYLOR: [f64; 12] = {
             let (mut terms, mut k) = ([1.0; 12], 1);
             while k < 12 {
@@ -165,16 +181,51 @@ impl<S: Simd> Pack<S> {
         let simd = self.simd;
         let x = self.max(Self::splat(simd, -300.0));
         let round = Self::splat(simd, ROUND);
-        let mut power = x.mul_add(Self::splat(simd, std::f64::consts::LOG2_E), round);
+        let power = x.mul_add(Self::splat(simd, std::f64::consts::LOG2_E), round);
         let rest = (power - round).mul_add(Self::splat(simd, -std::f64::consts::LN_2), x);
-        let mut series = Self::splat(simd, TAYLOR[11]);
-        for k in (0..11).rev() {
-            series = series.mul_add(rest, Self::splat(simd, TAYLOR[k]));
+        // The even and odd terms are two short chains, where Horner's rule is one long one.
+        let square = rest * rest;
+        let (mut even, mut odd) = (Self::splat(simd, TAYLOR[10]), Self::splat(simd, TAYLOR[11]));
+        for k in (0..5).rev() {
+            even = even.mul_add(square, Self::splat(simd, TAYLOR[2 * k]));
+            odd = odd.mul_add(square, Self::splat(simd, TAYLOR[2 * k + 1]));
         }
-        for lane in &mut power.lanes {
-            *lane = f64::from_bits(lane.to_bits() << 52);
+        odd.mul_add(rest, even).times_power(power)
+    }
+
+    /// The Gaussian kernel of a squared distance, to a relative error of 10⁻⁷, and at least 2⁻⁴⁰⁰.
+    #[inline(always)]
+    pub fn gaussian(self) -> Self {
+        /// The polynomial that meets 2ˣ at the Chebyshev nodes between −½ and ½.
+        const TERMS: [f64; 6] = [
+            1.00000007545,
+            0.69314718803,
+            0.24022107485,
+            0.05550357114,
+            0.00967603192,
+            0.00133908634,
+        ];
+        let (simd, round) = (self.simd, Self::splat(self.simd, ROUND));
+        let x = self * Self::splat(simd, -0.5 * std::f64::consts::LOG2_E);
+        let x = x.max(Self::splat(simd, -400.0));
+        let power = x + round;
+        let rest = x - (power - round);
+        let mut lines = [rest; 3];
+        for (k, line) in lines.iter_mut().enumerate() {
+            *line =
+                rest.mul_add(Self::splat(simd, TERMS[2 * k + 1]), Self::splat(simd, TERMS[2 * k]));
         }
-        series * power
+        let square = rest * rest;
+        lines[2].mul_add(square, lines[1]).mul_add(square, lines[0]).times_power(power)
+    }
+
+    /// Times 2ᵏ, where `rounded` is k + `ROUND`.
+    #[inline(always)]
+    fn times_power(mut self, rounded: Self) -> Self {
+        for (lane, power) in self.lanes.iter_mut().zip(rounded.lanes) {
+            *lane = f64::from_bits(lane.to_bits().wrapping_add(power.to_bits() << 52));
+        }
+        self
     }
 }
 
@@ -219,6 +270,10 @@ mod tests {
             let powers = Pack::new(simd, x).exp();
             for (power, x) in powers.lanes.iter().zip(x) {
                 assert!((power / x.exp() - 1.0).abs() < 1e-13, "exp({x})");
+            }
+            let squares = Pack::new(simd, x.map(f64::abs));
+            for (kernel, square) in squares.gaussian().lanes.iter().zip(squares.lanes) {
+                assert!((kernel / (-0.5 * square).exp() - 1.0).abs() < 1.1e-7, "at {square}");
             }
             assert!((powers.sum() / powers.lanes.iter().sum::<f64>() - 1.0).abs() < 1e-15);
         }

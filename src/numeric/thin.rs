@@ -3,10 +3,11 @@
 //! A general matrix product first copies its operands into panels. With a few columns that copy
 //! costs more than the arithmetic.
 
-use ndarray::ArrayRef2;
+use ndarray::{Array2, ArrayRef1, ArrayRef2, Axis};
 
 use crate::numeric::linalg::add_product;
 use crate::numeric::simd::{LANES, Pack, Simd};
+use crate::numeric::vectors::times_each_row;
 use crate::vectorized;
 
 /// `out += a b`. It is quick when the rows of `b` and `out` are contiguous, and fill a pack.
@@ -28,6 +29,21 @@ pub fn add_dots(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>
     dots(Operands::new(out, a, b), a.nrows(), b.nrows());
 }
 
+/// `a` diag(`weights`) `b'`, for matrices with long rows.
+pub fn weighted_dots(
+    a: &ArrayRef2<f64>,
+    weights: &ArrayRef1<f64>,
+    b: &ArrayRef2<f64>,
+) -> Array2<f64> {
+    const RUN: usize = 512;
+    let mut out = Array2::zeros((a.nrows(), b.nrows()));
+    let runs = a.axis_chunks_iter(Axis(1), RUN).zip(b.axis_chunks_iter(Axis(1), RUN));
+    for ((a, b), weights) in runs.zip(weights.axis_chunks_iter(Axis(0), RUN)) {
+        add_dots(&mut out, &times_each_row(&a, &weights), &b);
+    }
+    out
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
@@ -39,7 +55,6 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// Passed by value: that makes the dispatching closure `FnOnce`, which is always inlined.
 struct Operands {
     out: *mut f64,
     out_down: isize,
@@ -86,12 +101,11 @@ unsafe fn load<S: Simd>(simd: S, address: *const f64) -> Pack<S> {
     Pack::new(simd, unsafe { address.cast::<[f64; LANES]>().read() })
 }
 
-/// Ones in the last `count` lanes. A last, partial pack overlaps the one before, and this blanks
-/// the lanes that were counted already.
+/// # Safety
+/// A register's worth of values from `address` on must be readable.
 #[inline(always)]
-fn last_lanes<S: Simd>(simd: S, count: usize) -> Pack<S> {
-    const STEP: [[f64; LANES]; 2] = [[0.0; LANES], [1.0; LANES]];
-    Pack::load(simd, &STEP.as_flattened()[count..])
+unsafe fn register<S: Simd>(address: *const f64) -> S::f64s {
+    unsafe { address.cast::<S::f64s>().read_unaligned() }
 }
 
 vectorized! {
@@ -119,13 +133,14 @@ fn strip<S: Simd, const R: usize>(
     width: usize,
     wide: bool,
 ) -> usize {
-    let (mut column, all) = (0, last_lanes(s, LANES));
+    let (mut column, all) = (0, Pack::last_lanes(s, LANES));
     while column < width {
         column += match (width - column) / LANES {
             3 | 5.. if wide => block::<S, R, 3>(s, o, row, column, all),
             2.. if wide => block::<S, R, 2>(s, o, row, column, all),
             1.. => block::<S, R, 1>(s, o, row, column, all),
-            0 => block::<S, R, 1>(s, o, row, width - LANES, last_lanes(s, width - column)),
+            // A last, partial pack overlaps the one before, whose lanes were counted already.
+            0 => block::<S, R, 1>(s, o, row, width - LANES, Pack::last_lanes(s, width - column)),
         };
     }
     R
@@ -182,6 +197,8 @@ vectorized! {
         while row < rows {
             row += match rows - row {
                 4.. if S::F64_LANES == LANES => dots_strip::<S, 4>(simd, &operands, row, columns),
+                3.. if !matches!(columns, 5..8) => dots_strip::<S, 3>(simd, &operands, row, columns),
+                2.. => dots_strip::<S, 2>(simd, &operands, row, columns),
                 _ => dots_strip::<S, 1>(simd, &operands, row, columns),
             };
         }
@@ -193,7 +210,7 @@ fn dots_strip<S: Simd, const R: usize>(simd: S, o: &Operands, row: usize, column
     let mut column = 0;
     while column < columns {
         column += match columns - column {
-            6 | 7 => dots_block::<S, R, 6>(simd, o, row, column),
+            6 | 7 if R != 3 => dots_block::<S, R, 6>(simd, o, row, column),
             4.. => dots_block::<S, R, 4>(simd, o, row, column),
             2.. => dots_block::<S, R, 2>(simd, o, row, column),
             _ => dots_block::<S, R, 1>(simd, o, row, column),
@@ -202,7 +219,8 @@ fn dots_strip<S: Simd, const R: usize>(simd: S, o: &Operands, row: usize, column
     R
 }
 
-/// The products of `R` rows of `a` with `K` rows of `b`.
+/// The products of `R` rows of `a` with `K` rows of `b`. Each sum is one register, not a pack, so
+/// that more of them fit.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
 fn dots_block<S: Simd, const R: usize, const K: usize>(
@@ -211,35 +229,37 @@ fn dots_block<S: Simd, const R: usize, const K: usize>(
     row: usize,
     column: usize,
 ) -> usize {
-    let mut sums = [[Pack::splat(simd, 0.0); K]; R];
+    let (lanes, zero) = (S::F64_LANES, simd.splat_f64s(0.0));
+    let mut sums = [[zero; K]; R];
     // SAFETY: `add_dots` checked the shapes, and `dots_strip` keeps the block inside them.
     unsafe {
         let (a, b) = (o.a.offset(row as isize * o.a_down), o.b.offset(column as isize * o.b_down));
+        let (last, fresh) = (o.depth - lanes, Pack::last_lanes(simd, o.depth % lanes).lanes);
+        let fresh = register::<S>(fresh.as_ptr().add(LANES - lanes));
         for k in 0..K {
-            let last = o.depth - LANES;
-            let right =
-                load(simd, b.offset(o.b_rows[k]).add(last)) * last_lanes(simd, o.depth % LANES);
+            let right = simd.mul_f64s(register::<S>(b.offset(o.b_rows[k]).add(last)), fresh);
             for i in 0..R {
-                sums[i][k] = load(simd, a.offset(o.a_rows[i]).add(last)) * right;
+                sums[i][k] = simd.mul_f64s(register::<S>(a.offset(o.a_rows[i]).add(last)), right);
             }
         }
-        for pack in 0..o.depth / LANES {
-            let (a, b) = (a.add(pack * LANES), b.add(pack * LANES));
-            let mut left = [Pack::splat(simd, 0.0); R];
+        for step in 0..o.depth / lanes {
+            let (a, b) = (a.add(step * lanes), b.add(step * lanes));
+            let mut left = [zero; R];
             for i in 0..R {
-                left[i] = load(simd, a.offset(o.a_rows[i]));
+                left[i] = register::<S>(a.offset(o.a_rows[i]));
                 prefetch(a.wrapping_offset(o.a_rows[R]).wrapping_offset(o.a_rows[i]));
             }
             for k in 0..K {
-                let right = load(simd, b.offset(o.b_rows[k]));
+                let right = register::<S>(b.offset(o.b_rows[k]));
                 for i in 0..R {
-                    sums[i][k] = left[i].mul_add(right, sums[i][k]);
+                    sums[i][k] = simd.mul_add_e_f64s(left[i], right, sums[i][k]);
                 }
             }
         }
         for i in 0..R {
             for k in 0..K {
-                *o.out.offset((row + i) as isize * o.out_down).add(column + k) += sums[i][k].sum();
+                let out = o.out.offset((row + i) as isize * o.out_down).add(column + k);
+                *out += simd.reduce_sum_f64s(sums[i][k]);
             }
         }
     }
@@ -248,7 +268,7 @@ fn dots_block<S: Simd, const R: usize, const K: usize>(
 
 #[cfg(test)]
 mod tests {
-    use ndarray::{Array2, s};
+    use ndarray::s;
 
     use super::*;
     use crate::numeric::vectors::turned;

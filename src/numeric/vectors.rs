@@ -1,6 +1,6 @@
 //! Small operations on vectors and thin matrices.
 
-use ndarray::{Array2, ArrayRef2, s};
+use ndarray::{Array2, ArrayRef1, ArrayRef2, s};
 
 use crate::numeric::linalg::{as_faer, as_faer_mut};
 use crate::numeric::simd::{LANES, Pack};
@@ -13,8 +13,28 @@ pub fn padded_width(width: usize) -> usize {
 /// A row-major copy of `a`, with columns of zeros added to fill the last pack.
 pub fn padded(a: &ArrayRef2<f64>) -> Array2<f64> {
     let mut out = Array2::zeros((a.nrows(), padded_width(a.ncols())));
-    out.slice_mut(s![.., ..a.ncols()]).assign(a);
+    as_faer_mut(&mut out.slice_mut(s![.., ..a.ncols()])).copy_from(as_faer(a));
     out
+}
+
+/// Each row of `a` times `weights`, in row-major order; several times as fast as broadcasting.
+pub fn times_each_row(a: &ArrayRef2<f64>, weights: &ArrayRef1<f64>) -> Array2<f64> {
+    let (weights, mut values) = (weights.as_standard_layout(), Vec::with_capacity(a.len()));
+    let weights = weights.as_slice().expect("contiguous values");
+    for row in a.rows() {
+        match row.as_slice() {
+            Some(row) => values.extend(row.iter().zip(weights).map(|(x, w)| x * w)),
+            None => values.extend(row.iter().zip(weights).map(|(x, w)| x * w)),
+        }
+    }
+    Array2::from_shape_vec(a.dim(), values).expect("a weight for each column")
+}
+
+/// The `chosen` columns, in row-major order; several times as fast as `select`.
+pub fn columns(a: &ArrayRef2<f64>, chosen: &[usize]) -> Array2<f64> {
+    let mut values = Vec::with_capacity(a.nrows() * chosen.len());
+    a.rows().into_iter().for_each(|row| values.extend(chosen.iter().map(|&j| row[j])));
+    Array2::from_shape_vec((a.nrows(), chosen.len()), values).expect("whole rows")
 }
 
 /// The transpose, in row-major order.
@@ -27,10 +47,12 @@ pub fn turned(a: &ArrayRef2<f64>) -> Array2<f64> {
 vectorized! {
     pub fn dot[simd](a: &[f64], b: &[f64]) -> f64 {
         let ((a, a_rest), (b, b_rest)) = (a.as_chunks(), b.as_chunks());
-        let mut sum = Pack::splat(simd, 0.0);
+        // Two running sums hide the latency of each addition.
+        let [mut sum, mut other] = [Pack::splat(simd, 0.0); 2];
         for (a, b) in a.iter().zip(b) {
-            sum = Pack::new(simd, *a).mul_add(Pack::new(simd, *b), sum);
+            (sum, other) = (other, Pack::new(simd, *a).mul_add(Pack::new(simd, *b), sum));
         }
+        let sum = sum + other;
         sum.sum() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
     }
 }
@@ -65,6 +87,14 @@ vectorized! {
 }
 
 vectorized! {
+    /// The largest absolute value, or NaN if there is one.
+    pub fn largest_size[_simd](values: &[f64]) -> f64 {
+        // Sizes are in the order of their bits, with NaN above infinity.
+        f64::from_bits(values.iter().fold(0, |size, x| size.max(x.abs().to_bits() as i64)) as u64)
+    }
+}
+
+vectorized! {
     pub fn square[_simd](values: &mut [f64]) {
         for value in values {
             *value *= *value;
@@ -78,6 +108,14 @@ pub fn beside(a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) -> Array2<f64> {
     out.slice_mut(s![.., ..a.ncols()]).assign(a);
     out.slice_mut(s![.., a.ncols()..]).assign(b);
     out
+}
+
+/// A fixed sequence of numbers that look random, between −1 and 1.
+pub fn noise(index: usize) -> f64 {
+    let mut bits = (index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    bits as i64 as f64 / i64::MAX as f64
 }
 
 #[cfg(test)]

@@ -58,7 +58,7 @@ impl Model {
         Ok(match self {
             Self::Ranks(bandwidths) => {
                 let likelihood = ranks::Likelihood::new(sample, bandwidths, context)?;
-                let top = maximize(&likelihood, chart, limits, context)?;
+                let top = likelihood.solve(chart, limits, context)?;
                 top.map(|chart| Solution { chart, solved: Some(Solved::Ranks(likelihood)) })
             }
             Self::Adjusted { curves, residuals, bandwidth } => {

@@ -1,9 +1,12 @@
 //! Inverse-moment estimators: the directions are the top eigenvectors of a q × q matrix.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
 
+use crate::numeric::eigen::leading_eigen;
 use crate::numeric::error::Result;
-use crate::numeric::linalg::{add_product, product, symmetric_eigen};
+use crate::numeric::linalg::{add_product, product};
+use crate::numeric::thin::weighted_dots;
+use crate::numeric::vectors::columns;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Moment {
@@ -45,11 +48,11 @@ impl Moments {
     pub fn new(factors: &ArrayRef2<f64>, response: &ArrayRef1<f64>, count: usize) -> Self {
         let (q, n) = factors.dim();
         let centred = (&response.view() - response.mean().expect("at least one sample")) / n as f64;
-        let hessian = product(&(&factors.view() * &centred), &factors.t());
+        let hessian = weighted_dots(factors, &centred, factors);
         let (mut shares, mut squared_means, mut seconds) = (Vec::new(), Vec::new(), Vec::new());
         for members in slices(response, count) {
             let size = members.len() as f64;
-            let part = Array2::from_shape_fn((q, members.len()), |(k, i)| factors[[k, members[i]]]);
+            let part = columns(factors, &members);
             let mean = (part.sum_axis(Axis(1)) / size).insert_axis(Axis(1));
             shares.push(size / n as f64);
             squared_means.push(&mean * &mean.t());
@@ -82,7 +85,7 @@ impl Moments {
 }
 
 pub fn leading(matrix: &ArrayRef2<f64>, count: usize) -> Result<Array2<f64>> {
-    Ok(symmetric_eigen(matrix)?.1.slice(s![.., ..count]).to_owned())
+    Ok(leading_eigen(matrix, count)?.1)
 }
 
 /// Σ_s m_s m_s', where m_s sums `weights` times the factors over slice s of `by`, in standard units.

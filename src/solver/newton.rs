@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayRef1, s};
 
 use crate::numeric::error::Result;
-use crate::numeric::linalg::Cholesky;
+use crate::numeric::linalg::{Cholesky, to_columns};
 use crate::numeric::parallel::Context;
 
 /// The longest step in the directions, in radians.
@@ -18,7 +18,7 @@ const MOST_DAMPING: f64 = 1e8;
 pub struct Expansion {
     pub value: f64,
     pub gradient: Array1<f64>,
-    /// The negative Hessian.
+    /// The negative Hessian, of which only the lower triangle is read.
     pub curvature: Array2<f64>,
     /// How many of the leading parameters turn the directions.
     pub angles: usize,
@@ -31,8 +31,8 @@ impl Expansion {
         step.slice(s![..self.angles]).pow2().sum().sqrt()
     }
 
-    /// The curvature with `damping` times each parameter's own scale added.
-    pub fn damped(&self, damping: f64) -> Option<Cholesky> {
+    /// Gives the curvature with a damping times each parameter's own scale added.
+    pub fn damped(&self) -> impl Fn(f64) -> Option<Cholesky> + use<> {
         let mut scales = self.curvature.diag().abs();
         let size = (self.angles / self.indices).max(1);
         for own in (0..self.angles).step_by(size).map(|first| s![first..first + size]) {
@@ -40,9 +40,8 @@ impl Expansion {
             let common = scales.slice(own).sum() / size as f64 + slope;
             scales.slice_mut(own).fill(common);
         }
-        let mut curvature = self.curvature.clone();
-        curvature.diag_mut().scaled_add(damping, &(scales + f64::MIN_POSITIVE.sqrt()));
-        Cholesky::new(&curvature)
+        let (curvature, scales) = (to_columns(&self.curvature), scales + f64::MIN_POSITIVE.sqrt());
+        move |damping| Cholesky::shifted(&curvature, &(&scales * damping))
     }
 }
 
@@ -51,6 +50,21 @@ pub trait Objective: Sync {
 
     fn expand(&self, point: &Self::Point, context: Context) -> Result<Expansion>;
     fn moved(&self, point: &Self::Point, step: &ArrayRef1<f64>) -> Result<Self::Point>;
+
+    /// `None` if the value is under `least`, which some can tell before they find the derivatives.
+    fn expand_above(
+        &self,
+        point: &Self::Point,
+        least: f64,
+        context: Context,
+    ) -> Result<Option<Expansion>> {
+        Ok(Some(self.expand(point, context)?).filter(|there| there.value >= least))
+    }
+
+    /// Whether a climb that reaches `point` can only end at a peak that is known already.
+    fn is_explored(&self, _point: &Self::Point) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -85,8 +99,9 @@ pub fn maximize<O: Objective>(
     let mut here = objective.expand(&point, context)?;
     while steps < limits.steps && damping < MOST_DAMPING {
         context.check()?;
+        let factorize = here.damped();
         let propose = |damping: f64| {
-            let step = here.damped(damping)?.solve_vector(&here.gradient);
+            let step = factorize(damping)?.solve_vector(&here.gradient);
             (here.angle(&step) <= RADIUS).then_some((step, damping))
         };
         let undamped = if damping < LIGHT_DAMPING { propose(0.0) } else { None };
@@ -102,13 +117,16 @@ pub fn maximize<O: Objective>(
         if (small && used <= LEAST_DAMPING) || (exact && used < 1.0) {
             return Ok(Maximum { point: trial, value: here.value + gain, converged: true, steps });
         }
+        if objective.is_explored(&trial) {
+            break;
+        }
         // Shortening the step keeps its direction; damping would all but stop the softest parameters.
         let (mut trial, mut shortenings) = (trial, SHORTENINGS.iter());
         damping = loop {
-            let there = objective.expand(&trial, context)?;
             // Rounding hides gains below the last term.
-            let achieved = there.value - here.value + 1e-12 * here.value.abs();
-            if achieved >= 0.0 {
+            let least = here.value - 1e-12 * here.value.abs();
+            if let Some(there) = objective.expand_above(&trial, least, context)? {
+                let achieved = there.value - least;
                 (point, here) = (trial, there);
                 let easing = if achieved > 0.5 * gain { 8.0 } else { 1.0 };
                 break (used.max(damping) / easing).max(LEAST_DAMPING);

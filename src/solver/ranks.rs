@@ -5,30 +5,51 @@ use ndarray::{Array2, ArrayRef1, ArrayRef2};
 use super::Sample;
 use super::bandwidths::{BandwidthGrid, Best};
 use super::chart::{self, Chart};
-use super::newton::{Expansion, Objective};
+use super::newton::{Expansion, Limits, Maximum, Objective, maximize};
 use super::prior::Prior;
 use super::sandwich::{Influence, inverse_rows};
-use crate::density::conditional::{Conditional, Evaluation, Level};
+use crate::density::conditional::Conditional;
+use crate::density::evaluation::{Evaluation, Level};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{product, symmetric_eigen};
 use crate::numeric::parallel::Context;
+
+/// The rough Hessian is given up after this many steps.
+const ROUGH_STEPS: usize = 12;
+/// A climb that comes this near to a peak ends on it.
+const SAME_PEAK: f64 = 0.2;
 
 pub struct Likelihood<'a> {
     factors: ndarray::ArrayView2<'a, f64>,
     density: Conditional<'a>,
     prior: Prior<'a>,
-    hessian: Level,
+}
+
+/// The likelihood with a cheaper Hessian, which finds the same peaks in a few more steps.
+pub struct Rough<'r, 'a> {
+    pub likelihood: &'r Likelihood<'a>,
+    /// The peaks that need not be climbed again.
+    pub known: &'r [Maximum<Chart>],
 }
 
 impl<'a> Likelihood<'a> {
     pub fn new(sample: Sample<'a>, bandwidths: &[f64], context: Context) -> Result<Self> {
         let density = Conditional::new(&sample.response, bandwidths, true, sample.groups, context)?;
-        Ok(Self { factors: sample.factors, density, prior: sample.prior, hessian: Level::Hessian })
+        Ok(Self { factors: sample.factors, density, prior: sample.prior })
     }
 
-    /// With a cheaper Hessian, which is enough to find a peak's basin.
-    pub fn rough(self) -> Self {
-        Self { hessian: Level::RoughHessian, ..self }
+    /// Climbs by cheap steps, and by exact ones if those do not settle.
+    pub fn solve(&self, start: Chart, limits: Limits, context: Context) -> Result<Maximum<Chart>> {
+        // Rough steps shrink by a ratio, not a power, so the last one has to be smaller.
+        let first =
+            Limits { tolerance: limits.tolerance / 4.0, steps: limits.steps.min(ROUGH_STEPS) };
+        let near = maximize(&Rough { likelihood: self, known: &[] }, start, first, context)?;
+        if near.converged || near.steps == limits.steps {
+            return Ok(near);
+        }
+        let rest = Limits { steps: limits.steps - near.steps, ..limits };
+        let top = maximize(self, near.point, rest, context)?;
+        Ok(Maximum { steps: near.steps + top.steps, ..top })
     }
 
     /// The gain in log likelihood over no dependence, plus the log prior.
@@ -83,11 +104,28 @@ impl Objective for Likelihood<'_> {
     type Point = Chart;
 
     fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
-        Ok(self.evaluate(chart, self.hessian, context)?.0)
+        Ok(self.evaluate(chart, Level::Hessian, context)?.0)
     }
 
     fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {
         chart.moved(step)
+    }
+}
+
+impl Objective for Rough<'_, '_> {
+    type Point = Chart;
+
+    fn expand(&self, chart: &Chart, context: Context) -> Result<Expansion> {
+        Ok(self.likelihood.evaluate(chart, Level::RoughHessian, context)?.0)
+    }
+
+    fn moved(&self, chart: &Chart, step: &ArrayRef1<f64>) -> Result<Chart> {
+        chart.moved(step)
+    }
+
+    fn is_explored(&self, chart: &Chart) -> bool {
+        let near = |top: &Maximum<Chart>| chart::distance(&top.point.directions, &chart.directions);
+        self.known.iter().any(|top| top.converged && near(top) < SAME_PEAK)
     }
 }
 

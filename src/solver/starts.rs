@@ -6,15 +6,15 @@ use super::Sample;
 use super::chart::{Chart, distance};
 use super::moments::{Moment, Moments, leading, varying_effect};
 use super::newton::{Limits, Maximum, maximize};
-use super::ranks::Likelihood;
+use super::ranks::{Likelihood, Rough};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{orthonormalize, product};
 use crate::numeric::parallel::Context;
 
 /// Starts nearer than this to an earlier start or peak lead to the same place.
 const SAME_BASIN: f64 = 0.45;
-/// The exact Hessian's cost grows as d²q. Beyond this, more steps with a rough one take less time.
-const EXACT_HESSIAN: usize = 32;
+/// A start this near to an earlier one is not worth a look.
+const SAME_START: f64 = 0.1;
 
 pub struct Multistart {
     pub slices: usize,
@@ -36,8 +36,6 @@ pub fn next_index(
         || candidates(sample, known, search.slices),
     );
     let (likelihood, mut starts) = (likelihood?, starts?);
-    let costly = (known.ncols() + 1).pow(2) * known.nrows() > EXACT_HESSIAN;
-    let likelihood = if costly { likelihood.rough() } else { likelihood };
     if let Some(precisions) = sample.prior.0 {
         // The moments know nothing of the prior. A sample holds about one unit of information.
         let kept = precisions
@@ -57,7 +55,8 @@ pub fn next_index(
         let hopeful = tops.iter().all(|top| value > 0.5 * top.value - 5.0);
         let fresh = visited.iter().all(|other| distance(other, &start) > SAME_BASIN);
         if hopeful && fresh && tops.len() < search.climbs {
-            let top = maximize(&likelihood, Chart::new(&start)?, search.limits, context)?;
+            let rough = Rough { likelihood: &likelihood, known: &tops };
+            let top = maximize(&rough, Chart::new(&start)?, search.limits, context)?;
             visited.extend([start, top.point.directions.clone()]);
             tops.push(top);
         }
@@ -80,7 +79,8 @@ fn candidates(sample: Sample, known: &ArrayRef2<f64>, slices: usize) -> Result<V
     };
     let mut starts = Vec::new();
     let mut offer = |matrix: &Array2<f64>, start: Array2<f64>| {
-        if full_rank(matrix, &start) {
+        let fresh = starts.iter().all(|other: &Array2<f64>| distance(other, &start) > SAME_START);
+        if fresh && full_rank(matrix, &start) {
             starts.push(start);
         }
     };

@@ -56,7 +56,9 @@ impl Groups {
     pub fn sums(&self, values: &ArrayRef2<f64>) -> Array2<f64> {
         let mut sums = Array2::zeros((values.nrows(), self.count()));
         for (mut sums, values) in sums.outer_iter_mut().zip(values.outer_iter()) {
-            self.labels.iter().zip(values).for_each(|(&group, value)| sums[group] += value);
+            for (group, sum) in sums.iter_mut().enumerate() {
+                *sum = self.members(group).iter().map(|&i| values[i]).sum();
+            }
         }
         sums
     }

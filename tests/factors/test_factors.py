@@ -180,3 +180,13 @@ def test_threads_give_the_same_bits_and_row_order_the_same_answer(shape, q):
     shuffled = fi.factor_analysis(x[order], q)
     assert_allclose(shuffled.factors, one.factors[order], atol=1e-8)
     assert_allclose(shuffled.spectrum, one.spectrum, rtol=1e-8)
+
+
+@pytest.mark.parametrize("form", ["plain", "scaled", "offset", "covariates", "wide"])
+def test_one_pass_over_a_large_x_matches_lapack(form):
+    x = np.round(spiked(3600, 300, q=3) * 64) / 64 + 2
+    z = np.random.default_rng(1).normal(size=(3600, 2)) if form == "covariates" else None
+    x = x.T.astype(np.float32) if form == "wide" else x
+    given = x + 1e8 if form == "offset" else x
+    result = fi.factor_analysis(given, 3, covariates=z, scale=form == "scaled")
+    assert_exact(result, seen(x.astype(float), z, form == "scaled"))

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use ndarray::{Array1, Array2, ArrayRef1, ArrayViewMut2, Axis, s};
 
 use super::block::{Block, Blocks};
+use super::sums;
 use crate::density::{Derivatives, Kernel};
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
@@ -29,11 +30,12 @@ pub struct Residuals {
 }
 
 impl Residuals {
-    /// The rows of `splines` are the B-spline coefficients of m and of g.
+    /// The columns of `splines` are the B-spline coefficients of m and of g.
     pub fn new(block: &Block, splines: &Array2<f64>, response: &ArrayRef1<f64>) -> Self {
-        let [mean, log_spread] = [0, 1].map(|f| block.evaluate(&splines.row(f), &[]));
-        let per_spread = Array1::from(exp_each(log_spread.iter().map(|g| -g).collect()));
-        let errors = (&response.slice(s![block.samples.clone()]) - mean) * &per_spread;
+        let curves = sums::curves(block, splines, false);
+        let (mean, log_spread) = (curves.row(0), curves.row(1).to_owned());
+        let per_spread = Array1::from(exp_each((-&log_spread).to_vec()));
+        let errors = (&response.slice(s![block.samples.clone()]) - &mean) * &per_spread;
         Self { errors, log_spread, per_spread }
     }
 

@@ -9,6 +9,10 @@ pub mod knots;
 mod objective;
 mod smoothing;
 mod spline;
+mod sums;
+mod terms;
+#[cfg(test)]
+mod tests;
 
 use ndarray::{Array2, ArrayRef2, Axis};
 

@@ -2,15 +2,17 @@
 //!
 //! Parameters are ordered: θ, the modes of m, the modes of g. Below, `f` and `h` run over (m, g).
 
-use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, ShapeBuilder, concatenate, s};
 
-use super::block::{Block, Blocks};
+use super::block::Block;
 use super::errors::{Errors, Residuals, by_columns};
 use super::spline::SplineBasis;
+use super::sums;
+use super::terms::{Local, Terms};
 use crate::numeric::error::Result;
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
-use crate::numeric::vectors::padded;
+use crate::numeric::vectors::{padded, times_each_row, turned};
 use crate::solver::Sample;
 use crate::solver::chart::{self, Chart};
 use crate::solver::newton::{Expansion, Objective};
@@ -29,86 +31,6 @@ pub struct Likelihood<'a> {
     /// The variance of m at each sample, held fixed.
     mean_variances: Array1<f64>,
     errors: Errors<'a>,
-}
-
-/// The likelihood's terms at some indices and curves.
-struct Terms {
-    blocks: Blocks,
-    splines: Array2<f64>,
-    value: f64,
-    /// Rows: the derivatives in m, g, mm, mg and gg; then the term itself.
-    derivatives: Array2<f64>,
-}
-
-/// One block's terms, and how they change with the indices.
-struct Local<'a> {
-    block: &'a Block,
-    terms: &'a Terms,
-    /// `[f][a]`: ∂f/∂v_a.
-    slopes: [Vec<Array1<f64>>; 2],
-}
-
-impl<'a> Local<'a> {
-    fn new(block: &'a Block, terms: &'a Terms, d: usize) -> Self {
-        let slopes =
-            [0, 1].map(|f| (0..d).map(|a| block.evaluate(&terms.splines.row(f), &[a])).collect());
-        Self { block, terms, slopes }
-    }
-
-    fn derivative(&self, row: usize) -> ndarray::ArrayView1<'a, f64> {
-        self.terms.derivatives.slice(s![row, self.block.samples.clone()])
-    }
-
-    /// The derivative in v_a of the term (`row` 0), or of its derivative in m (2) or g (3).
-    fn along(&self, row: usize, a: usize) -> Array1<f64> {
-        &self.slopes[0][a] * &self.derivative(row) + &self.slopes[1][a] * &self.derivative(row + 1)
-    }
-
-    fn scores(&self) -> Array2<f64> {
-        let mut scores = Array2::zeros((self.slopes[0].len(), self.block.samples.len()));
-        scores.outer_iter_mut().enumerate().for_each(|(a, mut row)| row.assign(&self.along(0, a)));
-        scores
-    }
-
-    fn curvature(&self, a: usize, b: usize) -> Array1<f64> {
-        let part = |f: usize| {
-            let own = self.block.evaluate(&self.terms.splines.row(f), &[a, b]) * self.derivative(f);
-            own + self.along(2 + f, a) * &self.slopes[f][b]
-        };
-        part(0) + part(1)
-    }
-
-    /// The upper blocks of the Hessian in θ and the B-splines; then the gradient as one more row;
-    /// then Σ scores v' in the rows after it.
-    fn sums(&self, indices: &ArrayRef2<f64>, across: &ArrayRef2<f64>) -> Array2<f64> {
-        let samples = s![.., self.block.samples.clone()];
-        let (indices, across) = (indices.slice(samples), across.slice(samples));
-        let (d, m, width) = (indices.nrows(), across.nrows(), self.block.width());
-        let size = d * m + 2 * width;
-        let curve = |f: usize| d * m + f * width..d * m + (f + 1) * width;
-        let mut out = Array2::zeros((size + 1 + d, size));
-        let (scores, rows) = (self.scores(), padded(&across.t()));
-        out.slice_mut(s![size, ..d * m]).assign(&chart::gradient(&scores, &across));
-        add_product(&mut out.slice_mut(s![size + 1.., ..d]), 1.0, &scores, &indices.t());
-        for f in 0..2 {
-            let first = self.derivative(f).to_owned();
-            out.slice_mut(s![size, curve(f)]).assign(&self.block.project(&first, &[]));
-            for h in f..2 {
-                let gram = self.block.gram(&self.derivative(2 + f + h).to_owned());
-                out.slice_mut(s![curve(f), curve(h)]).assign(&gram);
-            }
-            for a in 0..d {
-                let mixed = self.block.project_rows(&self.along(2 + f, a), &first, a, &rows);
-                out.slice_mut(s![a * m..(a + 1) * m, curve(f)])
-                    .assign(&mixed.slice(s![.., ..m]).t());
-            }
-        }
-        for (a, b) in (0..d).flat_map(|a| (a..d).map(move |b| (a, b))) {
-            let mut block = out.slice_mut(s![a * m..(a + 1) * m, b * m..(b + 1) * m]);
-            add_product(&mut block, 1.0, &(&across * &self.curvature(a, b)), &across.t());
-        }
-        out
-    }
 }
 
 impl<'a> Likelihood<'a> {
@@ -159,10 +81,9 @@ impl<'a> Likelihood<'a> {
         part: impl Fn(Local) -> Array2<f64> + Sync,
         context: Context,
     ) -> Result<Array2<f64>> {
-        let d = self.basis.indices();
         terms.blocks.fill(
             rows,
-            |block, mut out| out.assign(&part(Local::new(block, terms, d))),
+            |block, mut out| out.assign(&part(Local::new(block, terms))),
             context,
         )
     }
@@ -182,28 +103,31 @@ impl<'a> Likelihood<'a> {
     }
 
     pub fn influence(&self, state: &State, context: Context) -> Result<Influence> {
-        let (expansion, terms, across) = self.evaluate(state, context)?;
+        let (indices, terms) = self.at(state, context)?;
+        let across = state.chart.across(&self.sample.factors);
+        let expansion = self.expansion(state, &indices, &across, &terms, context)?;
         let (d, m, angles) = (self.basis.indices(), across.nrows(), expansion.angles);
         let (inverse, modes) = (inverse_rows(&expansion)?, self.basis.modes.orders.len());
         let of_curve = |f: usize| {
-            self.basis.expand(&inverse.slice(s![.., angles + f * modes..angles + (f + 1) * modes]))
+            let own = inverse.slice(s![.., angles + f * modes..angles + (f + 1) * modes]);
+            padded(&self.basis.expand(&own))
         };
         let (of_angles, of_curves) = (inverse.slice(s![.., ..angles]), [of_curve(0), of_curve(1)]);
         let parts = |local: Local| {
             let (scores, across) =
                 (local.scores(), across.slice(s![.., local.block.samples.clone()]));
-            let own = Array2::from_shape_fn((angles, across.ncols()), |(row, i)| {
-                scores[[row / m, i]] * across[[row % m, i]]
-            });
-            let mut parts = product(&of_angles, &own);
+            let mut through_curves = Array2::zeros((across.ncols(), of_curves[0].ncols()));
             for (f, splines) in of_curves.iter().enumerate() {
-                for (mut part, spline) in parts.outer_iter_mut().zip(splines.outer_iter()) {
-                    part += &(local.block.evaluate(&spline, &[]) * local.derivative(f));
-                }
+                sums::add_values(local.block, splines, local.derivative(f), &mut through_curves);
             }
-            (0..d * d).for_each(|k| {
-                parts.push_row(local.curvature(k / d, k % d).view()).expect("rows of one length")
-            });
+            let mut parts = turned(&through_curves.slice(s![.., ..angles]));
+            for (a, scores) in scores.outer_iter().enumerate() {
+                let inverse = of_angles.slice(s![.., a * m..(a + 1) * m]);
+                add_product(&mut parts, 1.0, &inverse, &times_each_row(&across, &scores));
+            }
+            for row in local.curvatures().rows() {
+                parts.push_row(row).expect("rows of one length");
+            }
             parts
         };
         let rows = self.gather(&terms, angles + d * d, parts, context)?;
@@ -214,32 +138,40 @@ impl<'a> Likelihood<'a> {
         Ok(influence.without_leverage(&across, &curvatures))
     }
 
-    fn evaluate(&self, state: &State, context: Context) -> Result<(Expansion, Terms, Array2<f64>)> {
-        let State { chart, coefficients } = state;
-        let (indices, across) =
-            (chart.indices(&self.sample.factors), chart.across(&self.sample.factors));
-        let (d, angles) = (indices.nrows(), chart.parameters());
-        let terms = self.terms(&indices, coefficients, context)?;
-        let sums = terms
-            .blocks
-            .total(|block| Local::new(block, &terms, d).sums(&indices, &across), context)?;
+    /// The indices, and the terms there.
+    fn at(&self, state: &State, context: Context) -> Result<(Array2<f64>, Terms)> {
+        let indices = state.chart.indices(&self.sample.factors);
+        let terms = self.terms(&indices, &state.coefficients, context)?;
+        Ok((indices, terms))
+    }
 
-        let (width, modes) = self.basis.modes.vectors.dim();
-        let to_modes = |a: &ArrayRef2<f64>| {
-            let curve = |f: usize| {
-                product(
-                    &a.slice(s![.., angles + f * width..angles + (f + 1) * width]),
-                    &self.basis.modes.vectors,
-                )
-            };
-            concatenate![Axis(1), a.slice(s![.., ..angles]), curve(0), curve(1)]
-        };
-        let size = sums.ncols();
-        let half = to_modes(&sums.slice(s![..=size, ..]));
-        let lower = to_modes(&half.slice(s![..size, ..]).t());
-        let mut curvature =
-            Array2::from_shape_fn(lower.raw_dim(), |(i, j)| -lower[[i.max(j), i.min(j)]]);
-        let mut gradient = half.row(size).to_owned();
+    fn expansion(
+        &self,
+        State { chart, coefficients }: &State,
+        indices: &Array2<f64>,
+        across: &Array2<f64>,
+        terms: &Terms,
+        context: Context,
+    ) -> Result<Expansion> {
+        let (d, angles) = (indices.nrows(), chart.parameters());
+        let sums = |block: &Block| Local::new(block, terms).sums(indices, across);
+        let [slopes, score_moments, own, m, with_m, g, with_g, mm, mg, gg] =
+            terms.blocks.total(sums, context)?;
+
+        let (basis, modes) = (&self.basis, self.basis.modes.orders.len());
+        let mut gradient =
+            concatenate![Axis(0), slopes.flatten(), basis.in_modes(&m), basis.in_modes(&g)];
+        let mut curvature = Array2::zeros((gradient.len(), gradient.len()).f());
+        let [with_m, with_g] = [with_m, with_g].map(|a| product(&a.t(), &basis.modes.vectors));
+        let [mm, mg, gg] = [mm, mg, gg].map(|band| basis.reduce(&band));
+        // Each part goes in transposed, which suits the Cholesky factorisation's layout.
+        let starts = [0, angles, angles + modes];
+        let lower = [(0, 0), (1, 0), (2, 0), (1, 1), (2, 1), (2, 2)];
+        for ((row, column), part) in lower.into_iter().zip([own, with_m, with_g, mm, mg, gg]) {
+            let (row, column) = (starts[row], starts[column]);
+            let at = s![row..row + part.ncols(), column..column + part.nrows()];
+            curvature.slice_mut(at).scaled_add(-1.0, &part.t());
+        }
         for ((f, k), penalty) in self.penalties.indexed_iter() {
             let at = angles + f * modes + k;
             curvature[[at, at]] += penalty;
@@ -247,10 +179,9 @@ impl<'a> Likelihood<'a> {
         }
         let mut expansion =
             Expansion { value: terms.value, gradient, curvature, angles, indices: d };
-        let score_moments = sums.slice(s![size + 1.., ..d]);
         chart::add_curvature(&mut expansion, &((&score_moments + &score_moments.t()) / 2.0));
         self.sample.prior.add_to(&mut expansion, chart);
-        Ok((expansion, terms, across))
+        Ok(expansion)
     }
 }
 
@@ -258,7 +189,20 @@ impl Objective for Likelihood<'_> {
     type Point = State;
 
     fn expand(&self, state: &State, context: Context) -> Result<Expansion> {
-        Ok(self.evaluate(state, context)?.0)
+        let (indices, terms) = self.at(state, context)?;
+        self.expansion(state, &indices, &state.chart.across(&self.sample.factors), &terms, context)
+    }
+
+    fn expand_above(
+        &self,
+        state: &State,
+        least: f64,
+        context: Context,
+    ) -> Result<Option<Expansion>> {
+        let (chart, (indices, terms)) = (&state.chart, self.at(state, context)?);
+        let above = terms.value + self.sample.prior.log_density(&chart.directions) >= least;
+        let across = || chart.across(&self.sample.factors);
+        above.then(|| self.expansion(state, &indices, &across(), &terms, context)).transpose()
     }
 
     fn moved(&self, state: &State, step: &ArrayRef1<f64>) -> Result<State> {

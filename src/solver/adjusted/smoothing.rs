@@ -7,8 +7,9 @@ use ndarray::{Array1, Array2, ArrayRef2, ArrayView1, ArrayViewMut2, Axis, s};
 use super::block::{Block, Blocks};
 use super::errors::{Errors, FREEDOM, Residuals};
 use super::spline::SplineBasis;
+use super::sums;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::Cholesky;
+use crate::numeric::linalg::{Cholesky, product, to_columns};
 use crate::numeric::parallel::Context;
 
 /// The upper quartile of the Student errors.
@@ -23,8 +24,8 @@ struct Prior {
     /// Above one, a mode needs more evidence before it enters.
     parsimony: f64,
     freedom: f64,
-    /// Of the coefficients, given the data.
-    covariance: Array2<f64>,
+    /// R, where R'R is the covariance of the coefficients given the data.
+    root: Array2<f64>,
 }
 
 impl Prior {
@@ -49,7 +50,7 @@ impl Prior {
             Array2::from_shape_fn((shapes.len(), basis.modes.orders.len()), |(k, i)| shapes[k][i]);
         let strengths =
             Array1::from_elem(shapes.nrows(), strength / basis.modes.vectors.nrows() as f64);
-        Self { shapes, strengths, parsimony, freedom: 0.0, covariance: Array2::zeros((0, 0)) }
+        Self { shapes, strengths, parsimony, freedom: 0.0, root: Array2::zeros((0, 0)) }
     }
 
     fn precision(&self) -> Array1<f64> {
@@ -58,22 +59,20 @@ impl Prior {
 
     /// Solves the penalised normal equations, and updates the strengths from the solution.
     fn solve(&mut self, gram: &Array2<f64>, right: &Array1<f64>) -> Result<Array1<f64>> {
-        let identity = Array2::<f64>::eye(right.len());
-        let ceiling = 1e3 * gram.diag().sum();
+        let (ceiling, gram) = (1e3 * gram.diag().sum(), to_columns(gram));
         let mut solution = Array1::zeros(0);
         for last in [false, false, true] {
             let precision = self.precision();
-            let mut system = gram.clone();
             // The small ridge covers modes that no sample touches.
-            system.diag_mut().scaled_add(1.0, &(&precision + 1e-17 * ceiling));
-            let system = Cholesky::new(&system)
+            let system = Cholesky::shifted(&gram, &(&precision + 1e-17 * ceiling))
                 .ok_or_else(|| Error::Numerical("the link's spline could not be solved".into()))?;
             solution = system.solve_vector(right);
             if last {
                 break;
             }
-            self.covariance = system.solve(&identity);
-            let used = (1.0 - &self.covariance.diag() * &precision).mapv(|x| x.max(1e-12));
+            self.root = system.whitening();
+            let used =
+                (1.0 - self.root.pow2().sum_axis(Axis(0)) * &precision).mapv(|x| x.max(1e-12));
             self.freedom = used.sum();
             let explained = self.shapes.dot(&(used / precision)) * &self.strengths;
             let size = self.shapes.dot(&solution.pow2()) + f64::MIN_POSITIVE;
@@ -132,8 +131,8 @@ impl<'a> Smoother<'a> {
     ) -> Result<f64> {
         let blocks = self.basis.blocks(indices, context)?;
         let information = 2.0 * FREEDOM / (FREEDOM + 3.0);
-        let even = |block: &Block| block.gram(&Array1::from_elem(block.samples.len(), information));
-        let spread_gram = self.basis.reduce(&blocks.total(even, context)?);
+        let even = |block: &Block| [sums::gram(block, &vec![information; block.samples.len()])];
+        let spread_gram = self.basis.reduce(&blocks.total(even, context)?[0]);
         for step in 0..steps {
             self.step_mean(&blocks, context)?;
             if step + 1 < steps {
@@ -157,17 +156,16 @@ impl<'a> Smoother<'a> {
             let Residuals { errors, per_spread, .. } =
                 Residuals::new(block, &splines, &self.response);
             let weights = errors.mapv(weight) * per_spread.pow2();
-            let right =
-                block.project(&(&weights * &self.response.slice(s![block.samples.clone()])), &[]);
-            ndarray::concatenate![Axis(0), block.gram(&weights), right.insert_axis(Axis(0))]
+            let right = &weights * &self.response.slice(s![block.samples.clone()]);
+            [sums::gram(block, &weights.to_vec()), sums::project(block, &right.to_vec())]
         };
-        let system = blocks.total(system, context)?;
-        let gram = self.basis.reduce(&system.slice(s![..-1, ..]));
-        let right = system.row(system.nrows() - 1).dot(&self.basis.modes.vectors);
+        let [gram, right] = blocks.total(system, context)?;
+        let (gram, right) = (self.basis.reduce(&gram), self.basis.in_modes(&right));
         self.coefficients.row_mut(0).assign(&self.priors[0].solve(&gram, &right)?);
-        let covariance = self.basis.expand(&self.basis.expand(&self.priors[0].covariance).t());
+        let covariance = self.basis.band(&product(&self.priors[0].root.t(), &self.priors[0].root));
         let mean_variances = |block: &Block, mut out: ArrayViewMut2<f64>| {
-            out.assign(&block.quadratic(&covariance).mapv(|x| x.max(0.0) + LEAST_SPREAD.powi(2)));
+            let variances = Array1::from(sums::quadratic(block, &covariance));
+            out.assign(&variances.mapv_into(|x| x.max(0.0) + LEAST_SPREAD.powi(2)));
         };
         self.mean_variances = blocks.fill(1, mean_variances, context)?.remove_axis(Axis(0));
         Ok(())
@@ -180,9 +178,9 @@ impl<'a> Smoother<'a> {
                 Residuals::new(block, &splines, &self.response);
             let floor = per_spread.pow2() * self.mean_variances.slice(s![block.samples.clone()]);
             let scores = errors.mapv(|e| weight(e) * e * e - 1.0) + floor.mapv(|x| x.min(2.0));
-            block.project(&scores, &[]).insert_axis(Axis(0))
+            [sums::project(block, &scores.to_vec())]
         };
-        let right = blocks.total(right, context)?.row(0).dot(&self.basis.modes.vectors);
+        let right = self.basis.in_modes(&blocks.total(right, context)?[0]);
         let right = right + gram.dot(&self.coefficients.row(1));
         self.coefficients.row_mut(1).assign(&self.priors[1].solve(gram, &right)?);
         Ok(())
