@@ -52,7 +52,7 @@ def _far_rows(design: Design, analysis: FactorAnalysis) -> Integers:
         return np.empty(0, dtype=np.int64)
     shares = analysis.variance_shares
     squares = np.einsum("nq,nq,q->n", factors, factors, shares) + max(1 - shares.sum(), 0)
-    far = squares > _DISTANCE**2 * np.quantile(squares, 0.9)
+    far = squares > _DISTANCE**2 * np.interp(0.9 * (n - 1), np.arange(n), np.sort(squares))
     # Where every column is kept, a factor is only a column, and a rare value no outlier.
     return np.flatnonzero((high & far) | (analysis.rule != "all" and _owners(factors)))
 
@@ -78,5 +78,12 @@ def _excess(design: Design, analysis: FactorAnalysis, rows: Integers) -> Floats:
     reach = np.where(absurd, 1.0, _REACH) * spread
     excess: Floats = gaps - gaps.clip(-reach, reach)
     # A row that alone has some variable, such as a rare category, is all that is known of it.
-    spreads = np.linalg.svd(rest * np.sqrt(analysis.eigenvalues)[:, None], compute_uv=False)
-    return excess if spreads[-1] > 1e-12 * spreads[0] else np.zeros_like(excess)
+    return excess if _has_full_rank(rest, analysis.eigenvalues) else np.zeros_like(excess)
+
+
+def _has_full_rank(factors: Floats, eigenvalues: Floats) -> bool:
+    """Whether (q, n) factors, each at its size in X, span q dimensions beyond X's rounding."""
+    # An SVD of the whole would wake BLAS's threads.
+    square = adjustment.coordinates(adjustment.adjust(factors.T).basis, factors)
+    spreads = np.linalg.svd(square * np.sqrt(eigenvalues)[:, None], compute_uv=False)
+    return len(spreads) == len(factors) and bool(spreads[-1] > 1e-12 * spreads[0])

@@ -4,6 +4,7 @@ Two scores of y, for its level and its spread, are each regressed on the factors
 products. The four tests are nearly independent, so Šidák's rule combines them.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -199,6 +200,7 @@ def _orthonormal(scores: list[Floats], basis: Floats) -> Floats:
     return np.array(kept).reshape(len(kept), len(basis))
 
 
+@functools.lru_cache(256)
 def _pairs(q: int, most: int, known: int) -> list[tuple[int, int]]:
     """The squares, the products with the first factor, and those of the next few."""
     pairs = [(a, a) for a in range(q)] + [(a, 0) for a in range(1, q)]

@@ -1,6 +1,5 @@
 """The fitted index model: its estimates and their errors, with nothing to predict y."""
 
-import dataclasses
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -186,5 +185,5 @@ def _freeze(value: object) -> None:
     for each in vars(value).values():
         if isinstance(each, np.ndarray):
             each.setflags(write=False)
-        elif dataclasses.is_dataclass(each):
+        elif hasattr(each, "__dataclass_fields__"):
             _freeze(each)

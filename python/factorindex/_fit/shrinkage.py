@@ -60,14 +60,15 @@ def with_prior(search: Search, analysis: FactorAnalysis) -> Search:
     values, edge = analysis.eigenvalues, analysis.spectrum[analysis.n_factors]
     pilot, information = _pilot(search)
     gaps = np.flatnonzero(values[:-1] >= _CLEAR_GAP * values[1:])
-    cuts = np.geomspace(edge, values[gaps[-1] + 1 if len(gaps) else 0], 24)
+    cuts = _geometric(edge, values[gaps[-1] + 1 if len(gaps) else 0], 24)
     shapes = _kept(cuts[:, None], values)
     totals = shapes.sum(axis=1)
     variances = shapes / totals[:, None] + 1 / information
     evidence = -0.5 * (np.log(variances) + pilot**2 / variances).sum(axis=1)
     posterior = np.exp(evidence - evidence.max())
-    cut = math.exp(np.average(np.log(cuts), weights=posterior))
-    precisions = np.average(totals, weights=posterior) * (cut / values) ** 2
+    posterior /= posterior.sum()
+    cut = math.exp((np.log(cuts) * posterior).sum())
+    precisions = (totals * posterior).sum() * (cut / values) ** 2
     precisions += information / np.maximum((values / edge) ** 2 - 1, 1e-3)
     # Directions have length one, so only differences between the precisions count.
     precisions -= precisions[0]
@@ -123,7 +124,7 @@ def for_effects(fitted: Fitted, analysis: FactorAnalysis) -> Floats:
     """The share of each factor to keep: the most that leaves the effects near their clearest."""
     (n, q), values = fitted.factors.shape, analysis.eigenvalues
     squares, variances = fitted.directions[:, 0] ** 2, np.square(fitted.influence[:q]).sum(axis=1)
-    cuts = np.geomspace(values[-1] / 10, _highest_cut(analysis), 200)
+    cuts = _geometric(values[-1] / 10, _highest_cut(analysis), 200)
     kept = _kept(cuts[:, None], values)
 
     def total(terms: Floats) -> Floats:
@@ -167,6 +168,11 @@ def shrink(fitted: Fitted, kept: Floats) -> Fitted:
     return replace(
         fitted, directions=directions, indices=indices, influence=influence.reshape(-1, n)
     )
+
+
+def _geometric(first: float, last: float, count: int) -> Floats:
+    """`np.geomspace`, at a tenth of its cost."""
+    return np.asarray(first * (last / first) ** (np.arange(count) / (count - 1)))
 
 
 def _kept(cut: Floats, values: Floats) -> Floats:
