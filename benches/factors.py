@@ -1,10 +1,15 @@
 """Time `factor_analysis` beside scikit-learn's PCA.
 
 Run `python benches/factors.py`, or name the parts to run: cases of the table, `memory`, `machine`.
+With `--avx2` first, AVX-512 is hidden from every library, ours and the peer's (Linux; needs `cc`).
 """
 
+import os
+import subprocess
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +19,7 @@ from sklearn.decomposition import PCA
 from timing import peak_bytes, print_row, seconds, show
 
 import factorindex as fi
+from factorindex import _core
 from factorindex._base.threads import thread_count
 from factorindex._factors.design import make_design
 
@@ -40,6 +46,7 @@ CASES: dict[str, tuple[int, int, int, Any, str]] = {
 }
 # Above this many values the peers, which copy X, are left out.
 PEER_LIMIT = 10**8
+SOLVERS = "arpack", "randomized", "covariance_eigh"
 
 
 def simulate(n: int, p: int, factors: int) -> NDArray[np.float64]:
@@ -58,11 +65,13 @@ def compare(name: str) -> None:
     x = converters[form](x) if form in converters else x.astype(form, copy=False)
     q = fi.factor_analysis(x, asked).n_factors
     ours = seconds(lambda: fi.factor_analysis(x, asked))
-    peers = ["–"] * 3
-    if n * p <= PEER_LIMIT:
-        models = [PCA(q, svd_solver=solver, random_state=0) for solver in ("arpack", "randomized")]
-        times = [seconds(partial(model.fit_transform, x)) for model in models]
-        peers = [*map(show, times), f"{min(times) / ours:.1f}"]
+    # The last solver forms a p × p matrix, which is for tall data.
+    solvers = () if n * p > PEER_LIMIT else SOLVERS if p <= n else SOLVERS[:2]
+    times = [
+        seconds(partial(PCA(q, svd_solver=s, random_state=0).fit_transform, x)) for s in solvers
+    ]
+    peers = [*map(show, times), *["–"] * (len(SOLVERS) - len(times))]
+    peers.append(f"{min(times) / ours:.1f}" if times else "–")
     print_row(f"{n:,} × {p:,}", form, factors or "none (flat)", asked, show(ours), *peers)
 
 
@@ -95,11 +104,23 @@ def machine() -> None:
         print(f"Two threads against one at 3,000 × {p:,}: {gain:.2f} times as fast")
 
 
+def without_avx512(names: list[str]) -> int:
+    """Run again, in a process whose processor seems to stop at AVX2."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("without_avx512.c"), f"{folder}/hide.so"
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
+        command = [sys.executable, __file__, *names]
+        return subprocess.run(command, env=os.environ | {"LD_PRELOAD": library}).returncode
+
+
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["--avx2"]:
+        sys.exit(without_avx512(sys.argv[2:]))
     others = {"memory": memory, "machine": machine}
     names = sys.argv[1:] or [*CASES, *others]
     if names[0] in CASES:
-        columns = "X", "Form", "True factors", "n_factors", "Ours", "arpack", "randomized", "Ratio"
+        print(f"With {_core.instruction_set()}:\n")
+        columns = "X", "Form", "True factors", "n_factors", "Ours", *SOLVERS, "Ratio"
         print_row(*columns, header=True)
     for name in names:
         others[name]() if name in others else compare(name)
