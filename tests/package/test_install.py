@@ -24,11 +24,20 @@ def test_the_import_loads_only_numpy_and_scipy_special():
     code = (
         "import sys, numpy, scipy.special\n"
         "before = set(sys.modules)\n"
-        "import factorindex\n"
+        "from factorindex import *\n"
         "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert loaded - sys.stdlib_module_names == {"factorindex"}
+
+
+def test_names_load_at_their_first_use():
+    code = (
+        "import sys, factorindex as fi\n"
+        "print('numpy' in sys.modules, 'fit' in dir(fi), fi.fit.__name__, 'numpy' in sys.modules)"
+    )
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert words == ["False", "True", "fit", "True"]
 
 
 def test_everything_in_the_base_works_without_extras(tmp_path):
