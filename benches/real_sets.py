@@ -48,8 +48,20 @@ SETS = {
         "Chicago[1:1000, 2:49]",
         "Chicago$ridership[1:1000]",
     ),
+    "golub": ("r-bioc-multtest", "golub", "t(golub)", "golub.cl"),
+    "metabolites": (
+        "r-bioc-pcamethods",
+        "metaboliteDataComplete",
+        "t(metaboliteDataComplete[-1, ])",
+        "metaboliteDataComplete[1, ]",
+    ),
+    "sonar": ("r-cran-mlbench", "Sonar", "Sonar[, 1:60]", "Sonar$Class == 'M'"),
+    "blood-brain": ("r-cran-caret", "BloodBrain", "bbbDescr", "logBBB"),
+    "dhfr": ("r-cran-caret", "dhfr", "dhfr[, -1]", "dhfr$Y == 'active'"),
+    "hypertension": ("r-cran-qtl", "hyper", _MARKERS.format("hyper"), "hyper$pheno[, 1]"),
+    "ozone": ("r-cran-mlbench", "Ozone", "Ozone[, 5:13]", "Ozone$V4"),
 }
-IN_TIME_ORDER = {"chicago"}
+IN_TIME_ORDER = {"chicago", "ozone"}
 
 
 def load(name):

@@ -35,6 +35,15 @@ def test_matches_least_squares(seed, n, p, c):
     assert found.degrees_of_freedom == fits[0].df_resid
 
 
+def test_a_wild_y_counts_in_full_as_in_least_squares():
+    X, y, z = example()
+    y[3] = -500
+    fits = [sm.OLS(y, np.column_stack([x, np.ones(50), z])).fit() for x in X.T]
+    found = fi.marginal_regression(X, y, z)
+    np.testing.assert_allclose(found.slopes, [fit.params[0] for fit in fits], 1e-9)
+    np.testing.assert_allclose(found.pvalues, [fit.pvalues[0] for fit in fits], 1e-8)
+
+
 def test_type_layout_units_and_spare_covariates_change_nothing():
     X, y, z = example()
     expected = fi.marginal_regression(X, y, z)

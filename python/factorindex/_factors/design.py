@@ -46,6 +46,16 @@ class Design(DesignFields):
         """Check y, and return a copy in the order of X's rows."""
         return check_response(y, len(self.x), self.rows, name)
 
+    def residuals(self, y: Floats, name: str = "y") -> Floats:
+        """Return y less its mean and the covariates' part, by least squares."""
+        rest = residuals(self.basis, y)
+        if self.basis.size and np.ptp(rest) <= 1e-10 * np.ptp(y) + 4 * np.spacing(np.abs(y).max()):
+            raise ValueError(
+                f"the covariates explain all of {name}, so nothing is left to fit; "
+                f"check that {name} is not among them"
+            )
+        return rest
+
     def remove_covariates(self, y: Floats, name: str = "y") -> tuple[Floats, Floats]:
         """Return y less the covariates' part, with its mean kept, and that part's coordinates.
 
@@ -53,13 +63,7 @@ class Design(DesignFields):
         """
         if self.basis.shape[1] == 0:
             return y, np.zeros(0)
-        rest = residuals(self.basis, y)
-        noise = 1e-10 * np.ptp(y) + 4 * np.spacing(np.abs(y).max())
-        if np.ptp(rest) <= noise:
-            raise ValueError(
-                f"the covariates explain all of {name}, so nothing is left to fit; "
-                f"check that {name} is not among them"
-            )
+        rest = self.residuals(y, name)
         ordinary, is_binary = y, ((y == y.min()) | (y == y.max())).all()
         # Each round takes out what the wild values added to the others' residuals.
         for _ in range(0 if is_binary else 8):

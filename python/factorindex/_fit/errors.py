@@ -13,7 +13,8 @@ from factorindex._factors.design import Design
 from factorindex._fit.dependence import Dependence
 from factorindex._stats.pvalues import sidak
 
-_MOST_LEVERAGE = 0.7
+# No sample or group is taken to pull a fit further towards itself than this.
+MOST_LEVERAGE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def _for_group_leverage(factors: Floats, parts: Floats, labels: Integers) -> Flo
     together = np.bincount(labels, np.square(along).sum(axis=0))
     together = together / (n * np.square(parts).sum(axis=0) + 1e-300)
     alone = np.bincount(labels, np.einsum("nq,nq->n", factors, factors)) / np.bincount(labels) / n
-    return np.asarray(np.maximum((1 - alone) / (1 - np.minimum(together, _MOST_LEVERAGE)), 1.0))
+    return np.asarray(np.maximum((1 - alone) / (1 - np.minimum(together, MOST_LEVERAGE)), 1.0))
 
 
 def tested(effects: Floats, errors: Errors, association_pvalue: float) -> tuple[Floats, Floats]:

@@ -70,7 +70,7 @@ def fit_many(
     # A bad column is refused before any time goes into the others.
     responses = [design.response(y, name) for y, name in zip(columns, names, strict=True)]
     for y, name in zip(responses, names, strict=True):
-        design.remove_covariates(y, name)
+        design.residuals(y, name)
     shared = shared_part(design, n_factors, scale, check_groups(groups, n, design.rows), threads)
     options.check_factors(n - design.basis.shape[1], shared.analysis.n_factors)
 

@@ -10,8 +10,6 @@ from factorindex._base.threads import thread_count
 from factorindex._factors.design import make_design
 from factorindex._stats.regression import MarginalRegression, from_correlations
 
-__all__ = ["MarginalRegression", "from_correlations", "marginal_regression"]
-
 
 def marginal_regression(
     X: Any, y: Any, covariates: Any = None, *, n_threads: int | None = None
@@ -36,17 +34,14 @@ def marginal_regression(
     """
     threads = thread_count(n_threads)
     design = make_design(X, covariates, False, threads, min_samples=3)
-    residual, _ = design.remove_covariates(design.response(y))
-    residual = residual - residual.mean()
+    residual = design.residuals(design.response(y))
     # Dividing first keeps the squares of very large or small values in range.
     size = np.abs(residual).max()
     unit = residual / size
     norm = math.sqrt((unit * unit).sum())
-    products = _core.measure_design(design.x, "X", (unit / norm)[:, None], False, threads)[
-        "explained"
-    ]
+    along = _core.measure_design(design.x, "X", (unit / norm)[:, None], False, threads)
     n, rank = design.basis.shape
     lengths = math.sqrt(n) * np.where(design.deviation > 0, design.deviation, np.nan)
     return from_correlations(
-        products[:, 0] / lengths, size * norm / lengths, n - rank - 2, design.names
+        along["explained"][:, 0] / lengths, size * norm / lengths, n - rank - 2, design.names
     )

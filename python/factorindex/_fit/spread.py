@@ -22,8 +22,8 @@ def shared_spread(factors: Floats, basis: Floats, scores: Floats) -> Floats | No
     # A cube root makes a sum of squares about normal.
     sizes = np.array([standardize(np.cbrt(each / kept)) for each in squares])
     # The leverage follows a spread that is largest at both ends of a covariate.
-    ends = standardize(adjustment.residuals(basis, np.sqrt(leverage)))
-    ends *= np.ptp(adjustment.residuals(basis, np.sqrt(leverage))) > 1e-6 * np.sqrt(leverage.max())
+    ends = adjustment.residuals(basis, np.sqrt(leverage))
+    ends = standardize(ends) * (np.ptp(ends) > 1e-6 * np.sqrt(leverage.max()))
     on_ends = np.einsum("sn,n->s", sizes, ends)[:, None] / n
     trends = sizes - adjustment.residuals(basis, sizes) + on_ends * ends
     in_x, in_y = (beta_tail(float(np.square(each).mean()), c + 1, n - 1) for each in trends)

@@ -30,7 +30,7 @@ class Summary:
         The variables with the smallest p-values.
     """
 
-    facts: tuple[tuple[str, str], ...]
+    facts: Facts
     notes: tuple[str, ...]
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]

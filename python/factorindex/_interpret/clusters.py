@@ -134,6 +134,5 @@ def _loadings(result: Any) -> tuple[Floats, tuple[str, ...] | None]:
     if table.values.size == 0:
         raise ValueError("result holds no loadings; pass a fit, or one row for each variable")
     table.require_finite()
-    return table.values.astype(np.float64), None if table.rows is None else tuple(
-        map(str, table.rows)
-    )
+    names = None if table.rows is None else tuple(map(str, table.rows))
+    return table.values.astype(np.float64), names

@@ -152,8 +152,8 @@ def compare_methods(
 ) -> MethodOverlap:
     """Run the proposed method, SFADR and per-variable regression (UR), and compare their finds.
 
-    `options` go to `fit`. SFADR gets the numbers of factors and indices of the proposed fit. The
-    rest is as in `method_overlap`.
+    `options` go to `fit`. SFADR gets the scaling, and the numbers of factors and indices, of the
+    proposed fit. The rest is as in `method_overlap`.
 
     Examples
     --------
@@ -164,6 +164,7 @@ def compare_methods(
     """
     proposed = fit(X, y, **options)
     options.update(n_factors=proposed.n_factors, n_indices=proposed.n_indices, method="sfadr")
+    options.update(scale=proposed.choices.scale)
     covariates, threads = options.get("covariates"), options.get("n_threads")
     results: dict[str, Fit | MarginalRegression] = {
         "Proposed": proposed,

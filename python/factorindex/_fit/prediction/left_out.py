@@ -9,11 +9,11 @@ import numpy as np
 
 from factorindex._base.records import Model
 from factorindex._base.types import Floats, Integers
+from factorindex._fit.errors import MOST_LEVERAGE
 from factorindex._fit.inference import Pulls
 from factorindex._fit.prediction.curves import location_and_spread
 from factorindex._fit.prediction.folds import Folds
 
-_MOST_LEVERAGE = 0.7
 # Of the Student errors under which the curves are drafted.
 _FREEDOM = 4.0
 
@@ -38,9 +38,9 @@ def left_out_means(
     weights = (_FREEDOM + 1) / (_FREEDOM * spread**2 + (y - mean) ** 2)
     leverage = model.residuals[1] * weights
     pull, total = _group_sums(np.array([leverage * (y - mean), leverage]), folds.groups)
-    pull *= np.minimum(_MOST_LEVERAGE / np.maximum(total, 1e-300), 1)
+    pull *= np.minimum(MOST_LEVERAGE / np.maximum(total, 1e-300), 1)
     mean, spread = location_and_spread(model.curves, left_out, threads)
-    return mean - pull / (1 - total.clip(max=_MOST_LEVERAGE)), spread
+    return mean - pull / (1 - total.clip(max=MOST_LEVERAGE)), spread
 
 
 def _group_sums(values: Floats, groups: Integers) -> Floats:
