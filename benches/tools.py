@@ -35,7 +35,8 @@ def imports():
         code = f"from time import perf_counter as t; a = t(); import {modules}; print(t() - a)"
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
-    pairs = [(once("factorindex"), once("numpy, scipy.special")) for _ in range(15)]
+    both = "factorindex; factorindex.fit", "numpy, scipy.special"
+    pairs = [list(map(once, both)) for _ in range(15)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print_row(
         "import", show(ours), "import numpy, scipy.special", show(theirs), f"{theirs / ours:.2f}"

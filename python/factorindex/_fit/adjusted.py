@@ -65,7 +65,7 @@ def _from_start(sample: Sample, response: Response, start: Floats, threads: int)
     found = _core.draft_curves(sample, start, segments, _MOST_ROUNDS, threads)
     residuals, freedom = found["residuals"], found["freedom"]
     # Both entropies come from one estimator, so that its bias cancels.
-    gain = response.ranking.entropy() - rank(residuals[0]).entropy() - found["log_spread"]
+    gain = response.ranking.entropy - rank(residuals[0]).entropy - found["log_spread"]
     # Hurvich and Tsai's correction for fitting the curves to the same samples.
     gain -= (freedom - 2) * n / max(n - freedom - start.size - 1, 1)
     curves = Curves(found["ends"], segments, found["coefficients"], found["penalties"])

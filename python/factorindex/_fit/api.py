@@ -155,8 +155,9 @@ def fit_response(
     if remainder := evidence.remainder:
         effects, inclusion = evidence.unit * remainder.effects, remainder.inclusion
     projection = replace(found.model._projection, factors=model, basis=design.covariates)
+    fields: dict[str, Any] = vars(found.model) | {"_projection": projection}
     return Fit(
-        **vars(replace(found.model, _projection=projection)),
+        **fields,
         remainder_pvalue=evidence.remainder_pvalue,
         direct_effects=effects,
         inclusion=inclusion,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -39,6 +40,7 @@ class Ranking:
         """Each sample's mid-rank less the mean one, exact so that opposite ranks cancel."""
         return self.spread_out(self.counts.cumsum() - (self.counts + len(self.order)) / 2)
 
+    @cached_property
     def entropy(self) -> float:
         """n times the differential entropy, by spacings, up to a constant that depends on n."""
         n, values = len(self.order), self.levels

@@ -68,5 +68,5 @@ class Histogram:
         out = np.where(values < edges[0], 0, out / np.diff(edges)[bins])
         # One more sample's mass lies above the highest value, unless y is binary.
         tail, width = (len(levels) > 2) / (ends[-1] + 1), edges[-1] - edges[-2]
-        above = tail / width * 0.5 ** ((values - edges[-1]).clip(0) / width + 0.5)
+        above = tail / width * 0.5 ** ((values - edges[-1]).clip(0, 2000 * width) / width + 0.5)
         return np.asarray(np.where(values > edges[-1], above, (1 - tail) * out))

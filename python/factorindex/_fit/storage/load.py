@@ -1,13 +1,10 @@
-"""`load`: read a saved fit. Importing this also lets older pickles open."""
+"""`load`: read a saved fit."""
 
 from factorindex._fit.result import Fit
-from factorindex._fit.storage import moved
 from factorindex._fit.storage.convert import from_record
 from factorindex._fit.storage.file import PathLike, read
 from factorindex._fit.storage.migrations import migrate
 from factorindex._fit.storage.record import Damaged
-
-moved.install()
 
 
 def load(path: PathLike) -> Fit:
