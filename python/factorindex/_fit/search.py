@@ -95,26 +95,24 @@ class Search:
             if wanted and d < wanted:
                 continue
             drafts = self._drafts(known, d)
-            if d < most:
-                drafts = self._with_leftover(drafts)
-            winner = max(drafts, key=lambda draft: draft.candidate.criterion)
+            place = max(range(len(drafts)), key=lambda k: drafts[k].candidate.criterion)
             # Only the density of ranks goes beyond two indices, so compare like with like.
-            rivals = [c for c in compared if d <= 2 or c.density == "ranks"]
-            compared += [draft.candidate for draft in drafts]
-            if rivals and winner.candidate.criterion <= max(c.criterion for c in rivals):
-                break
-            best = winner
-            if not _is_worth_a_search(winner.candidate, n, q):
-                break
+            rivals = [c.criterion for c in compared if d <= 2 or c.density == "ranks"]
+            is_better = not rivals or drafts[place].candidate.criterion > max(rivals)
             # If the second index did that density no good, a third will not.
-            if (
-                d == 2
-                and compared[0].n_indices == 1
-                and drafts[0].candidate.criterion <= compared[0].criterion
-            ):
+            is_last = d == most or (
+                d == 2 and drafts[0].candidate.criterion <= compared[0].criterion
+            )
+            if is_better and not is_last:
+                drafts = self._with_leftover(drafts)
+            compared += [draft.candidate for draft in drafts]
+            if not is_better:
+                break
+            best = drafts[place]
+            if is_last or not _is_worth_a_search(best.candidate, n, q):
                 break
             if self.options.method == "likelihood":
-                known = winner.directions
+                known = best.directions
         assert best is not None
         return self._finish(best), tuple(compared)
 
