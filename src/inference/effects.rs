@@ -41,6 +41,9 @@ pub fn variances(
     context: Context,
 ) -> Result<Array2<f64>> {
     let Fitted { factors, loadings, directions: beta, indices, influence } = *fit;
+    // In units of the largest loading, so that no fourth power of X's size is ever formed.
+    let unit = loadings.fold(f64::MIN_POSITIVE, |size, x| size.max(x.abs()));
+    let (design, loadings) = (design.rescaled(unit.recip()), &(loadings / unit));
     let ((n, q), d, size) = (factors.dim(), beta.ncols(), factors.nrows() as f64);
     let of = |a: usize| a * q..(a + 1) * q;
     let by_unit = |rows: &ArrayRef2<f64>| groups.map_or_else(|| rows.to_owned(), |x| x.sums(rows));
@@ -82,5 +85,5 @@ pub fn variances(
         azip!((v in variances.column_mut(a), x in cross.rows(), y in weighted.rows()) *v += x.dot(&y));
     }
     // Unlike `max`, this keeps a NaN.
-    Ok(variances.mapv(|x| x.clamp(0.0, f64::INFINITY)))
+    Ok(variances.mapv(|x| x.clamp(0.0, f64::INFINITY) / unit / unit))
 }

@@ -45,6 +45,19 @@ def test_units_offsets_and_row_order(link, method, powers, offsets, seed):
     assert_allclose(other.predict(x) / y_unit - offsets[1], one.predict(data.X), atol=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1e-149, 1e-80, 1e80, 1e148])
+@pytest.mark.parametrize("kind", ["plain", "grouped", "weak"])
+def test_errors_hold_at_the_limits_of_x(unit, kind):
+    data = factor_design(150, 60, link="linear", rng=1)
+    x = data.X.cumsum(axis=1) / 8 + data.X / 9 if kind == "weak" else data.X
+    options = {"groups": np.arange(150) // 3 if kind == "grouped" else None, "scale": False}
+    one, other = fi.fit(x, data.y, **options), fi.fit(x * unit, data.y, **options)
+    assert (one.choices.shrinkage is not None) == (kind == "weak")
+    assert other.choices.supervision == one.choices.supervision
+    assert_same(one, other, unit)
+    assert_allclose(other.pvalues, one.pvalues, rtol=1e-4)
+
+
 def test_row_order_with_tied_residuals():
     data, rng = factor_design(p=40, link="binary", rng=0), np.random.default_rng(0)
     z, order = rng.integers(0, 2, (300, 2)), rng.permutation(300)

@@ -177,7 +177,7 @@ def for_fewer_samples(analysis: FactorAnalysis, samples: float) -> FactorAnalysi
     p, values = len(analysis.loadings), analysis.eigenvalues[: factor_cap(round(samples))]
     if analysis.rule != "ic2":
         return analysis
-    tails = np.maximum(analysis.total_variance - values.cumsum(), 1e-300)
+    tails = np.maximum(analysis.total_variance - values.cumsum(), np.finfo(float).tiny)
     penalty = (samples + p) / (samples * p) * math.log(min(samples, p))
     criterion = np.log(tails) + penalty * np.arange(1, len(values) + 1)
     if (q := int(criterion.argmin()) + 1) == analysis.n_factors:

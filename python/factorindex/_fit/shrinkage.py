@@ -140,7 +140,7 @@ def for_effects(fitted: Fitted, analysis: FactorAnalysis) -> Floats:
             return np.ones(q)
     # The effects' summed squares, over the noise in them from the directions and the loadings.
     rest = max(analysis.total_variance - float(values.sum()), 0.0)
-    weights = kept**2 / values
+    weights = kept**2 * (values[0] / values)
     noise = total(weights * (variances + squares * rest / (n * values))) + 1e-300
     clarity = (total(weights * squares) / noise)[: max(np.logical_and.accumulate(allowed).sum(), 1)]
     return np.asarray(kept[np.argmax(clarity >= _CLEAR_ENOUGH * clarity.max())])
