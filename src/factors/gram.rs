@@ -4,7 +4,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Par};
 use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, s};
 
-use super::panels::Panels;
+use super::panels::{Panels, SMALL};
 use crate::design::Design;
 use crate::design::source::{Span, Tile};
 use crate::design::tasks::{parts, pieces};
@@ -55,7 +55,8 @@ impl<'a, 'b> Gram<'a, 'b> {
 
     /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
     pub fn best_width(&self) -> usize {
-        if self.panels.as_ref().is_some_and(Panels::is_small) { 4 } else { LANES }
+        let (n, p) = self.design.dim();
+        if n * p <= SMALL { 4 } else { LANES }
     }
 
     /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper, and says
@@ -63,8 +64,13 @@ impl<'a, 'b> Gram<'a, 'b> {
     pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<bool> {
         let ((n, p), size, width) = (self.design.dim(), self.size() as f64, width as f64);
         // In the multiply-adds of a thin product. Reading a value of X costs as much as several.
-        let reading =
-            self.panels.as_ref().map_or(4.0, |all| if all.is_small() { 0.5 } else { 1.0 });
+        let reading = if n * p <= SMALL {
+            0.5
+        } else if self.panels.is_some() {
+            1.0
+        } else {
+            4.0
+        };
         let upkeep = 600.0 * size * width;
         let through_x = steps * (2.0 * (n * p) as f64 * (width + reading) + upkeep);
         let through_matrix = steps * (size * size * (width + 1.0) + upkeep);

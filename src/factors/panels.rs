@@ -10,11 +10,12 @@ use crate::design::source::{Span, Tile};
 use crate::design::tasks::{parts, pieces};
 use crate::numeric::error::Result;
 use crate::numeric::parallel::Context;
-use crate::numeric::thin::{add_dots, add_thin};
+use crate::numeric::thin::{add_dots, add_thin_and_fetch};
 use crate::numeric::vectors::times_each_row;
 
-/// With up to this many values, X is copied once, and a pass is bound by arithmetic.
-const SMALL: usize = 1 << 20;
+/// With up to this many values, X is copied once, and a pass is bound by arithmetic. Where X could
+/// be read in place, the copy pays only at half of that.
+pub const SMALL: usize = 1 << 20;
 /// A panel has about this many values, and lines of at least this length.
 const PANEL: usize = 1 << 15;
 const SHORTEST_LINE: usize = 256;
@@ -47,8 +48,9 @@ impl<'a, 'b> Panels<'a, 'b> {
         (panels.is_small() || streams).then_some(panels)
     }
 
-    pub fn is_small(&self) -> bool {
-        self.design.dim().0 * self.design.dim().1 <= SMALL
+    fn is_small(&self) -> bool {
+        let (n, p) = self.design.dim();
+        n * p <= if self.design.in_place().is_some() { SMALL / 2 } else { SMALL }
     }
 
     /// A tall X that needs only centring and scaling, which can then be done to the vectors.
@@ -68,7 +70,8 @@ impl<'a, 'b> Panels<'a, 'b> {
                 let panel = x.slice(s![self.ranges[k].clone(), ..]).reversed_axes();
                 let mut there = forward(&v, panel);
                 there -= &offsets.view().insert_axis(Axis(1));
-                back(sums, &there, panel);
+                let next = panel.ncols() as isize * panel.strides()[1];
+                back(sums, &there, panel, Some(next));
             };
             return Ok(times_each_row(&self.sum(v.dim(), add, context)?, &design.weight));
         }
@@ -91,7 +94,7 @@ impl<'a, 'b> Panels<'a, 'b> {
             }
             let tile = self.kept.get(k).unwrap_or(spare).view();
             let panel = if n <= p { tile } else { tile.reversed_axes() };
-            back(sums, &forward(v, panel), panel);
+            back(sums, &forward(v, panel), panel, None);
         };
         self.sum(v.dim(), add, context)
     }
@@ -117,17 +120,18 @@ impl<'a, 'b> Panels<'a, 'b> {
 /// `thin · panel`.
 fn forward(thin: &ArrayRef2<f64>, panel: ArrayView2<f64>) -> Array2<f64> {
     let mut out = Array2::zeros((thin.nrows(), panel.ncols()));
-    back(&mut out, thin, panel.t());
+    back(&mut out, thin, panel.t(), None);
     out
 }
 
-/// `out += thin · panel'`, through the kernel that suits the panel's layout.
-fn back(out: &mut Array2<f64>, thin: &ArrayRef2<f64>, panel: ArrayView2<f64>) {
+/// `out += thin · panel'`, through the kernel that suits the panel's layout. `next` is how far on
+/// the next panel lies.
+fn back(out: &mut Array2<f64>, thin: &ArrayRef2<f64>, panel: ArrayView2<f64>, next: Option<isize>) {
     const LINES: usize = 64;
     if panel.strides()[0] == 1 {
         let runs =
             thin.axis_chunks_iter(Axis(1), LINES).zip(panel.axis_chunks_iter(Axis(1), LINES));
-        runs.for_each(|(thin, lines)| add_thin(out, &thin, &lines.t()));
+        runs.for_each(|(thin, lines)| add_thin_and_fetch(out, &thin, &lines.t(), next));
     } else {
         let mut turned = Array2::zeros((out.ncols(), out.nrows()));
         add_dots(&mut turned, &panel, thin);

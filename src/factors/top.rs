@@ -12,6 +12,7 @@ use crate::design::Design;
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{add_product, orthonormalize_in_order, product};
 use crate::numeric::parallel::Context;
+use crate::numeric::simd::LANES;
 use crate::numeric::vectors::beside;
 
 /// The residual, as a share of its eigenvalue, at which a vector is as good as LAPACK's.
@@ -81,8 +82,16 @@ fn signs(loadings: &ArrayRef2<f64>) -> Array1<f64> {
 /// Applies `signs` to the factors and loadings, and returns them.
 pub fn fix_signs(factors: &mut ArrayRef2<f64>, loadings: &mut ArrayRef2<f64>) -> Array1<f64> {
     let signs = signs(loadings);
-    *factors *= &*signs;
-    *loadings *= &*signs;
+    for a in [factors, loadings] {
+        // Eight rows at a time make a loop that is long enough to be quick.
+        let pattern = signs.to_vec().repeat(LANES);
+        match a.as_slice_mut().filter(|_| !pattern.is_empty()) {
+            Some(values) => values
+                .chunks_mut(pattern.len())
+                .for_each(|rows| rows.iter_mut().zip(&pattern).for_each(|(x, sign)| *x *= sign)),
+            None => *a *= &*signs,
+        }
+    }
     signs
 }
 
@@ -173,7 +182,7 @@ fn complete(
 ) -> Result<(Array2<f64>, Array2<f64>)> {
     if Gram::new(x).on_rows() {
         x.remove_covariates(&mut vectors);
-        vectors = orthonormalize_in_order(&vectors)?;
+        vectors = orthonormalize_in_order(vectors)?;
         let image = x.transposed_times(&vectors, context)?;
         if !removed {
             return Ok((vectors, image));
@@ -184,7 +193,7 @@ fn complete(
     if removed || x.covariate_count() > 0 {
         x.remove_covariates(&mut u);
     }
-    let u = orthonormalize_in_order(&u)?;
+    let u = orthonormalize_in_order(u)?;
     if removed || !alike {
         let image = x.transposed_times(&u, context)?;
         return Ok((u, image));

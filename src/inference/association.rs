@@ -7,7 +7,7 @@ use crate::numeric::error::Result;
 use crate::numeric::linalg::{Cholesky, add_product, product, symmetric_eigen};
 use crate::numeric::parallel::Context;
 use crate::numeric::thin::weighted_dots;
-use crate::numeric::vectors::times_each_row;
+use crate::numeric::vectors::{times_each_row, turned};
 use crate::stats::adjustment::project_out;
 use crate::stats::groups::Groups;
 
@@ -58,14 +58,14 @@ impl Test<'_> {
     pub fn run(&self, context: Context) -> Result<[Regression; 2]> {
         let (q, n) = self.factors.dim();
         let linear = self.factors / (n as f64).sqrt();
+        // Taming the factors keeps a few far samples from owning the products.
+        let tame = times_each_row(self.factors, self.residual_scale)
+            .mapv_into(|h| h / (1.0 + h * h / 6.0).sqrt());
         // Rows: the products, then all that is to be removed from them, then the scores.
         let (k, known) = (self.pairs.len(), 1 + q + self.basis.ncols());
         let rows = |range: std::ops::Range<usize>| {
             let mut rows = Array2::zeros((k + known + self.scores.nrows(), range.len()));
-            // Taming the factors keeps a few far samples from owning the products.
-            let tame = (&self.factors.slice(s![.., range.clone()])
-                * &self.residual_scale.slice(s![range.clone()]))
-                .mapv(|h| h / (1.0 + h * h / 6.0).sqrt());
+            let tame = tame.slice(s![.., range.clone()]);
             for (mut row, &(a, b)) in rows.outer_iter_mut().zip(self.pairs) {
                 ndarray::azip!((x in &mut row, &a in tame.row(a), &b in tame.row(b)) *x = a * b);
             }
@@ -109,9 +109,9 @@ impl Test<'_> {
                     found.shape = self.shape(features, context)?;
                     continue;
                 };
-                let flips = |score: ArrayView1<f64>| {
-                    SignFlips::new(&groups.sums(&times_each_row(features, &score)))
-                };
+                let rows = turned(features);
+                let flips =
+                    |score: ArrayView1<f64>| SignFlips::new(&groups.row_sums(&rows, &score));
                 found.flips = self.scores.outer_iter().map(flips).collect();
                 let mut residuals = self.scores.to_owned();
                 project_out(&features.t(), &mut residuals.view_mut().reversed_axes());

@@ -73,7 +73,7 @@ impl Original<'_> {
             let (directions, converged) =
                 self.repeat(rows, &found.factors.t().as_standard_layout(), context)?;
             let directions = match shrinkage {
-                Some(kept) => orthonormalize_in_order(&(directions * kept.insert_axis(Axis(1))))?,
+                Some(kept) => orthonormalize_in_order(directions * kept.insert_axis(Axis(1)))?,
                 None => directions,
             };
             let effects = effects(&found.loadings, &directions) / part.scale().insert_axis(Axis(1));

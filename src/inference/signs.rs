@@ -1,9 +1,9 @@
 //! The distribution of ‖Σ_g ±u_g‖² under random signs, which needs only that the u_g be independent.
 
-use ndarray::{ArrayRef2, Axis};
+use ndarray::{Array2, ArrayRef2, Axis};
 
 use crate::numeric::linalg::product;
-use crate::numeric::thin::weighted_dots;
+use crate::numeric::vectors::{times_each_row, turned};
 
 /// Of Σ u_g'u_h over g ≠ h, whose mean is zero.
 #[derive(Clone, Copy)]
@@ -16,33 +16,41 @@ pub struct SignFlips {
 }
 
 impl SignFlips {
-    /// The u_g are the columns of `parts`.
+    /// The u_g are the rows of `parts`.
     pub fn new(parts: &ArrayRef2<f64>) -> Self {
-        let (total, squares) = (parts.sum_axis(Axis(1)), parts.pow2().sum_axis(Axis(0)));
+        let (total, squares) = (parts.sum_axis(Axis(0)), parts.map_axis(Axis(1), |u| u.dot(&u)));
         let (observed, own) = (total.dot(&total) - squares.sum(), squares.sum());
-        // With K = U'U less its diagonal, the cumulants are 2 tr K² and 8 tr K³.
-        let gram = product(parts, &parts.t());
-        let weighted = weighted_dots(parts, &squares, parts);
-        let cubes = ((product(&gram, &gram) - 3.0 * weighted) * &gram).sum();
-        Self {
-            observed,
-            own,
-            variance: 2.0 * (gram.pow2().sum() - squares.dot(&squares)),
-            third_cumulant: 8.0 * (cubes + 2.0 * squares.powi(3).sum()),
-        }
+        // With K = UU' less its diagonal, the cumulants are 2 tr K² and 8 tr K³.
+        let inner = |a: &Array2<f64>, b: &Array2<f64>| a.flatten().dot(&b.flatten());
+        let (second, third) = if parts.nrows() <= parts.ncols() {
+            let mut k = product(parts, &parts.t());
+            k.diag_mut().fill(0.0);
+            (inner(&k, &k), inner(&product(&k, &k), &k))
+        } else {
+            let columns = turned(parts);
+            let gram = product(&columns, parts);
+            let weighted = product(&times_each_row(&columns, &squares), parts);
+            let cubes = inner(&product(&gram, &gram), &gram) - 3.0 * inner(&weighted, &gram);
+            (inner(&gram, &gram) - squares.dot(&squares), cubes + 2.0 * squares.powi(3).sum())
+        };
+        Self { observed, own, variance: 2.0 * second, third_cumulant: 8.0 * third }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use ndarray::{Array1, Array2};
+    use ndarray::Array1;
 
     use super::*;
 
     #[test]
     fn the_cumulants_are_those_of_every_choice_of_signs() {
-        let parts = Array2::from_shape_fn((3, 7), |(k, g)| ((g * g + 5 * k * g + k) as f64).sin());
-        let found = SignFlips::new(&parts);
+        [3, 9].into_iter().for_each(check);
+    }
+
+    fn check(k: usize) {
+        let parts = Array2::from_shape_fn((k, 7), |(k, g)| ((g * g + 5 * k * g + k) as f64).sin());
+        let found = SignFlips::new(&parts.t());
         let values = Array1::from_shape_fn(128, |bits| {
             let signs = Array1::from_shape_fn(7, |g| if bits >> g & 1 == 1 { -1.0 } else { 1.0 });
             parts.dot(&signs).pow2().sum() - found.own

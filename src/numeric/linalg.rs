@@ -4,8 +4,8 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis};
+use faer::{Accum, MatMut, MatRef, Par, Side};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, Axis, ShapeBuilder};
 
 use crate::numeric::error::{Error, Result};
 
@@ -19,11 +19,6 @@ pub fn as_faer_mut(a: &mut ArrayRef2<f64>) -> MatMut<'_, f64> {
     let ((rows, columns), down, across) = (a.dim(), a.strides()[0], a.strides()[1]);
     // SAFETY: the pointer, shape and strides are those of a live, unique borrow of `a`.
     unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), rows, columns, down, across) }
-}
-
-/// A copy in the layout that faer works in.
-pub fn to_columns(a: &ArrayRef2<f64>) -> Mat<f64> {
-    as_faer(a).to_owned()
 }
 
 pub fn to_array(a: MatRef<f64>) -> Array2<f64> {
@@ -72,10 +67,14 @@ pub fn orthonormalize(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
 }
 
 /// Gram–Schmidt, by Cholesky, on columns that are far from dependent.
-pub fn orthonormalize_in_order(u: &Array2<f64>) -> Result<Array2<f64>> {
+pub fn orthonormalize_in_order(mut u: Array2<f64>) -> Result<Array2<f64>> {
     let failed = || Error::Numerical("some vectors could not be made orthogonal".into());
-    let cholesky = Cholesky::new(&product(&u.t(), u)).ok_or_else(failed)?;
-    Ok(product(u, &cholesky.whitening().t()))
+    let whitening = Cholesky::new(&product(&u.t(), &u)).ok_or_else(failed)?.whitening();
+    for mut rows in u.axis_chunks_iter_mut(Axis(0), 1024) {
+        let turned = product(&rows, &whitening.t());
+        rows.assign(&turned);
+    }
+    Ok(u)
 }
 
 /// An orthonormal basis of all that is orthogonal to the orthonormal columns of `a`.
@@ -92,35 +91,37 @@ pub fn pseudo_inverse(a: &ArrayRef2<f64>) -> Result<Array2<f64>> {
 }
 
 /// The Cholesky factor of a positive definite matrix, of which only the lower triangle is read.
-pub struct Cholesky(Mat<f64>);
+pub struct Cholesky(Array2<f64>);
 
 impl Cholesky {
-    /// `None` if `a` is not positive definite.
+    /// `None` if `a` is not positive definite. It is quickest for `a` in column-major order.
     pub fn new(a: &ArrayRef2<f64>) -> Option<Self> {
-        Self::shifted(&to_columns(a), &Array1::zeros(a.nrows()))
+        Self::shifted(a, &Array1::zeros(a.nrows()))
     }
 
-    /// The same for `a` plus a diagonal matrix. One `to_columns` serves many shifts.
-    pub fn shifted(a: &Mat<f64>, diagonal: &ArrayRef1<f64>) -> Option<Self> {
-        let (mut factor, par, options) = (a.clone(), Par::Seq, Default::default());
-        diagonal.iter().enumerate().for_each(|(k, x)| factor[(k, k)] += x);
+    /// The same for `a` plus a diagonal matrix.
+    pub fn shifted(a: &ArrayRef2<f64>, diagonal: &ArrayRef1<f64>) -> Option<Self> {
+        let mut factor = a.t().as_standard_layout().into_owned().reversed_axes();
+        factor.diag_mut().scaled_add(1.0, diagonal);
+        let (par, options) = (Par::Seq, Default::default());
         let mut room = MemBuffer::new(cholesky_in_place_scratch::<f64>(a.nrows(), par, options));
         let stack = MemStack::new(&mut room);
-        cholesky_in_place(factor.as_mut(), Default::default(), par, stack, options).ok()?;
+        cholesky_in_place(as_faer_mut(&mut factor), Default::default(), par, stack, options)
+            .ok()?;
         Some(Self(factor))
     }
 
     /// L⁻¹, which whitens: L⁻¹ A L⁻ᵀ is the identity.
     pub fn whitening(&self) -> Array2<f64> {
-        let mut inverse = Array2::zeros(self.0.shape());
-        invert_lower_triangular(as_faer_mut(&mut inverse), self.0.as_ref(), Par::Seq);
+        let mut inverse = Array2::zeros(self.0.dim().f());
+        invert_lower_triangular(as_faer_mut(&mut inverse), as_faer(&self.0), Par::Seq);
         inverse
     }
 
     pub fn solve(&self, b: &ArrayRef2<f64>) -> Array2<f64> {
         let mut x = b.to_owned();
-        self.0.solve_lower_triangular_in_place(as_faer_mut(&mut x));
-        self.0.transpose().solve_upper_triangular_in_place(as_faer_mut(&mut x));
+        as_faer(&self.0).solve_lower_triangular_in_place(as_faer_mut(&mut x));
+        as_faer(&self.0).transpose().solve_upper_triangular_in_place(as_faer_mut(&mut x));
         x
     }
 

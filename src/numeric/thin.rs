@@ -12,12 +12,22 @@ use crate::vectorized;
 
 /// `out += a b`. It is quick when the rows of `b` and `out` are contiguous, and fill a pack.
 pub fn add_thin(out: &mut ArrayRef2<f64>, a: &ArrayRef2<f64>, b: &ArrayRef2<f64>) {
+    add_thin_and_fetch(out, a, b, None);
+}
+
+/// The same, and meanwhile asks memory for the values that lie `later` beyond those of `b`.
+pub fn add_thin_and_fetch(
+    out: &mut ArrayRef2<f64>,
+    a: &ArrayRef2<f64>,
+    b: &ArrayRef2<f64>,
+    later: Option<isize>,
+) {
     assert!(out.dim() == (a.nrows(), b.ncols()) && a.ncols() == b.nrows());
     let width = b.ncols();
     if width < LANES || b.strides()[1] != 1 || out.strides()[1] != 1 {
         return add_product(out, 1.0, a, b);
     }
-    multiply(Operands::new(out, a, b), a.nrows(), width);
+    multiply(Operands { later, ..Operands::new(out, a, b) }, a.nrows(), width);
 }
 
 /// `out += a b'`. It is quick when the rows of `a` and `b` are contiguous, and long.
@@ -69,6 +79,7 @@ struct Operands {
     b_rows: [isize; LANES],
     /// Where to prefetch from, relative to the value of `a` in use, for eight steps in turn.
     ahead: [isize; LANES],
+    later: Option<isize>,
 }
 
 impl Operands {
@@ -90,6 +101,7 @@ impl Operands {
             a_rows: rows(a_down),
             b_rows: rows(b_down),
             ahead: std::array::from_fn(ahead),
+            later: None,
         }
     }
 }
@@ -168,8 +180,10 @@ fn block<S: Simd, const R: usize, const P: usize>(
             let mut right = [Pack::splat(simd, 0.0); P];
             for k in 0..P {
                 right[k] = load(simd, b.add(k * LANES));
-                // The processor does not foresee the next pack of so many rows at once.
-                if P == 3 || (P == 1 && S::F64_LANES < LANES) {
+                if let Some(later) = o.later {
+                    prefetch(b.wrapping_add(k * LANES).wrapping_offset(later));
+                } else if P == 3 || (P == 1 && S::F64_LANES < LANES) {
+                    // The processor does not foresee the next pack of so many rows at once.
                     prefetch(b.wrapping_add((k + 4 * P) * LANES));
                 }
             }

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayRef1, s};
 
 use crate::numeric::error::Result;
-use crate::numeric::linalg::{Cholesky, to_columns};
+use crate::numeric::linalg::Cholesky;
 use crate::numeric::parallel::Context;
 
 /// The longest step in the directions, in radians.
@@ -31,8 +31,8 @@ impl Expansion {
         step.slice(s![..self.angles]).pow2().sum().sqrt()
     }
 
-    /// Gives the curvature with a damping times each parameter's own scale added.
-    pub fn damped(&self) -> impl Fn(f64) -> Option<Cholesky> + use<> {
+    /// The curvature with `damping` times each parameter's own scale added.
+    pub fn damped(&self, damping: f64) -> Option<Cholesky> {
         let mut scales = self.curvature.diag().abs();
         let size = (self.angles / self.indices).max(1);
         for own in (0..self.angles).step_by(size).map(|first| s![first..first + size]) {
@@ -40,8 +40,7 @@ impl Expansion {
             let common = scales.slice(own).sum() / size as f64 + slope;
             scales.slice_mut(own).fill(common);
         }
-        let (curvature, scales) = (to_columns(&self.curvature), scales + f64::MIN_POSITIVE.sqrt());
-        move |damping| Cholesky::shifted(&curvature, &(&scales * damping))
+        Cholesky::shifted(&self.curvature, &((scales + f64::MIN_POSITIVE.sqrt()) * damping))
     }
 }
 
@@ -99,9 +98,8 @@ pub fn maximize<O: Objective>(
     let mut here = objective.expand(&point, context)?;
     while steps < limits.steps && damping < MOST_DAMPING {
         context.check()?;
-        let factorize = here.damped();
         let propose = |damping: f64| {
-            let step = factorize(damping)?.solve_vector(&here.gradient);
+            let step = here.damped(damping)?.solve_vector(&here.gradient);
             (here.angle(&step) <= RADIUS).then_some((step, damping))
         };
         let undamped = if damping < LIGHT_DAMPING { propose(0.0) } else { None };

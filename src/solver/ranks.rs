@@ -89,7 +89,7 @@ impl<'a> Likelihood<'a> {
         let mut expansion = Expansion {
             value: at.value,
             gradient: chart::gradient(&at.scores, &across),
-            curvature: -&at.hessian,
+            curvature: -&at.hessian.t(),
             angles: chart.parameters(),
             indices: indices.nrows(),
         };

@@ -20,7 +20,7 @@ pub struct Influence {
 pub fn inverse_rows(expansion: &Expansion) -> Result<Array2<f64>> {
     let mut dampings = std::iter::once(0.0).chain((0..20).map(|k| 1e-3 * 4f64.powi(k)));
     let curvature = dampings
-        .find_map(expansion.damped())
+        .find_map(|damping| expansion.damped(damping))
         .ok_or_else(|| Error::Numerical("the likelihood's curvature is not finite".into()))?;
     let identity = Array2::eye(expansion.gradient.len());
     Ok(curvature.solve(&identity.slice(s![.., ..expansion.angles])).reversed_axes())

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayRef2};
+use ndarray::{Array2, ArrayRef1, ArrayRef2};
+
+use crate::numeric::vectors::add_scaled;
 
 pub struct Groups {
     /// Each sample's group; the numbers have no gaps.
@@ -50,6 +52,16 @@ impl Groups {
     /// Groups are numbered from the largest to the smallest.
     pub fn members(&self, group: usize) -> &[usize] {
         &self.order[self.runs[group].clone()]
+    }
+
+    /// Adds up each group's `rows`, which are contiguous, times their `weights`.
+    pub fn row_sums(&self, rows: &Array2<f64>, weights: &ArrayRef1<f64>) -> Array2<f64> {
+        let mut sums = Array2::zeros((self.count(), rows.ncols()));
+        for ((row, &weight), &group) in rows.outer_iter().zip(weights).zip(&self.labels) {
+            let sum = sums.row_mut(group).into_slice().expect("row-major order");
+            add_scaled(sum, weight, row.to_slice().expect("row-major order"));
+        }
+        sums
     }
 
     /// Adds up each group's columns.

@@ -2,7 +2,7 @@
 //!
 //! Parameters are ordered: θ, the modes of m, the modes of g. Below, `f` and `h` run over (m, g).
 
-use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, ShapeBuilder, concatenate, s};
+use ndarray::{Array1, Array2, Array3, ArrayRef1, ArrayRef2, Axis, concatenate, s};
 
 use super::block::Block;
 use super::errors::{Errors, Residuals, by_columns};
@@ -10,7 +10,7 @@ use super::spline::SplineBasis;
 use super::sums;
 use super::terms::{Local, Terms};
 use crate::numeric::error::Result;
-use crate::numeric::linalg::{add_product, product};
+use crate::numeric::linalg::{add_product, as_faer, as_faer_mut, product};
 use crate::numeric::parallel::Context;
 use crate::numeric::vectors::{padded, times_each_row, turned};
 use crate::solver::Sample;
@@ -161,17 +161,18 @@ impl<'a> Likelihood<'a> {
         let (basis, modes) = (&self.basis, self.basis.modes.orders.len());
         let mut gradient =
             concatenate![Axis(0), slopes.flatten(), basis.in_modes(&m), basis.in_modes(&g)];
-        let mut curvature = Array2::zeros((gradient.len(), gradient.len()).f());
+        let mut curvature = Array2::zeros((gradient.len(), gradient.len()));
         let [with_m, with_g] = [with_m, with_g].map(|a| product(&a.t(), &basis.modes.vectors));
         let [mm, mg, gg] = [mm, mg, gg].map(|band| basis.reduce(&band));
-        // Each part goes in transposed, which suits the Cholesky factorisation's layout.
+        // The upper triangle by rows is the lower one by columns.
         let starts = [0, angles, angles + modes];
-        let lower = [(0, 0), (1, 0), (2, 0), (1, 1), (2, 1), (2, 2)];
-        for ((row, column), part) in lower.into_iter().zip([own, with_m, with_g, mm, mg, gg]) {
+        let upper = [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)];
+        for ((row, column), part) in upper.into_iter().zip([own, with_m, with_g, mm, mg, gg]) {
             let (row, column) = (starts[row], starts[column]);
-            let at = s![row..row + part.ncols(), column..column + part.nrows()];
-            curvature.slice_mut(at).scaled_add(-1.0, &part.t());
+            let at = s![row..row + part.nrows(), column..column + part.ncols()];
+            as_faer_mut(&mut curvature.slice_mut(at)).copy_from(as_faer(&-part));
         }
+        curvature.reverse_axes();
         for ((f, k), penalty) in self.penalties.indexed_iter() {
             let at = angles + f * modes + k;
             curvature[[at, at]] += penalty;

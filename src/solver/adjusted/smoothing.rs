@@ -9,7 +9,7 @@ use super::errors::{Errors, FREEDOM, Residuals};
 use super::spline::SplineBasis;
 use super::sums;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{Cholesky, product, to_columns};
+use crate::numeric::linalg::{Cholesky, product};
 use crate::numeric::parallel::Context;
 
 /// The upper quartile of the Student errors.
@@ -59,20 +59,21 @@ impl Prior {
 
     /// Solves the penalised normal equations, and updates the strengths from the solution.
     fn solve(&mut self, gram: &Array2<f64>, right: &Array1<f64>) -> Result<Array1<f64>> {
-        let (ceiling, gram) = (1e3 * gram.diag().sum(), to_columns(gram));
+        let ceiling = 1e3 * gram.diag().sum();
         let mut solution = Array1::zeros(0);
         for last in [false, false, true] {
             let precision = self.precision();
             // The small ridge covers modes that no sample touches.
-            let system = Cholesky::shifted(&gram, &(&precision + 1e-17 * ceiling))
+            let system = Cholesky::shifted(&gram.t(), &(&precision + 1e-17 * ceiling))
                 .ok_or_else(|| Error::Numerical("the link's spline could not be solved".into()))?;
             solution = system.solve_vector(right);
             if last {
                 break;
             }
             self.root = system.whitening();
-            let used =
-                (1.0 - self.root.pow2().sum_axis(Axis(0)) * &precision).mapv(|x| x.max(1e-12));
+            let used = (1.0
+                - self.root.map_axis(Axis(0), |column| column.dot(&column)) * &precision)
+                .mapv(|x| x.max(1e-12));
             self.freedom = used.sum();
             let explained = self.shapes.dot(&(used / precision)) * &self.strengths;
             let size = self.shapes.dot(&solution.pow2()) + f64::MIN_POSITIVE;
