@@ -98,6 +98,15 @@ impl Goal<'_> {
         Some(count.saturating_sub(self.earlier.len()).clamp(1, self.rank))
     }
 
+    /// How many estimates the next verdict needs, if the last one took `take` vectors.
+    pub fn horizon(&self, take: usize, reach: usize) -> usize {
+        match self.count {
+            // IC2 can tell from the first few that the later ones do not matter.
+            Count::Ic2(_) => reach.min(take + 2 * SHOWN),
+            _ => reach,
+        }
+    }
+
     fn choose(&self, values: &[f64]) -> usize {
         let rest = self.total - values.iter().sum::<f64>();
         let rest = if values.len() == self.rank { 0.0 } else { rest.max(f64::MIN_POSITIVE) };

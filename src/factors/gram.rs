@@ -15,9 +15,9 @@ use crate::numeric::simd::LANES;
 use crate::numeric::thin::{add_dots, add_thin};
 use crate::numeric::vectors::turned;
 
-/// The matrix is summed over panels of this many rows or columns of X.
-const PANEL: usize = 256;
-/// A task adds a panel to this many rows of a large matrix.
+/// The matrix is summed over runs of this many rows or columns of X.
+const DEPTH: usize = 256;
+/// A task adds a run to this many rows of a large matrix.
 const STRIP: usize = 192;
 
 /// XX' if n ≤ p, else X'X.
@@ -55,23 +55,24 @@ impl<'a, 'b> Gram<'a, 'b> {
 
     /// A narrower block would wait for memory, and a wider one needs more arithmetic in all.
     pub fn best_width(&self) -> usize {
-        let (n, p) = self.design.dim();
-        if n * p <= SMALL { 4 } else { LANES }
+        self.passes().0
+    }
+
+    /// That width, and what reading a value of X costs in the multiply-adds of a thin product.
+    fn passes(&self) -> (usize, f64) {
+        match (self.design.dim(), &self.panels) {
+            ((n, p), _) if n * p <= SMALL => (4, 0.5),
+            (_, Some(_)) => (LANES, 1.0),
+            (_, None) => (2 * LANES, 4.0),
+        }
     }
 
     /// Forms the matrix if that makes `steps` more products with `width` vectors cheaper, and says
     /// whether reducing it whole is cheaper still.
     pub fn expect(&mut self, steps: f64, width: usize, context: Context) -> Result<bool> {
         let ((n, p), size, width) = (self.design.dim(), self.size() as f64, width as f64);
-        // In the multiply-adds of a thin product. Reading a value of X costs as much as several.
-        let reading = if n * p <= SMALL {
-            0.5
-        } else if self.panels.is_some() {
-            1.0
-        } else {
-            4.0
-        };
-        let upkeep = 600.0 * size * width;
+        // Costs in those multiply-adds. The upkeep is a step's work on the basis.
+        let (reading, upkeep) = (self.passes().1, 600.0 * size * width);
         let through_x = steps * (2.0 * (n * p) as f64 * (width + reading) + upkeep);
         let through_matrix = steps * (size * size * (width + 1.0) + upkeep);
         let whole = size * size * (0.7 * size + 60.0);
@@ -124,15 +125,15 @@ impl<'a, 'b> Gram<'a, 'b> {
         let ((n, p), size, on_rows) = (self.design.dim(), self.size(), self.on_rows());
         let read = self.design.reader();
         // A small matrix is summed in several copies at once; a large one a strip to a task.
-        let copies = ((1 << 22) / size.pow(2)).min(n.max(p) / (2 * PANEL)).clamp(1, 32);
+        let copies = ((1 << 22) / size.pow(2)).min(n.max(p) / (2 * DEPTH)).clamp(1, 32);
         let copies = 1 << copies.ilog2();
         let height = if copies >= 16 || size <= 2 * STRIP { size } else { STRIP };
         let sums = context.map_items(parts(0..n.max(p), copies).collect(), |range| {
             let mut sum = Array2::zeros((size, size));
             let mut tiles: Vec<_> = pieces(0..size, height).map(|r| (r, Tile::default())).collect();
-            for panel in parts(range.clone(), range.len().div_ceil(PANEL)) {
+            for run in parts(range.clone(), range.len().div_ceil(DEPTH)) {
                 context.map_items(tiles.iter_mut().collect(), |(strip, tile)| {
-                    let (rows, columns) = (strip.clone(), panel.clone());
+                    let (rows, columns) = (strip.clone(), run.clone());
                     let (rows, columns) = if on_rows { (rows, columns) } else { (columns, rows) };
                     read(&Span { rows, columns }, tile);
                 })?;

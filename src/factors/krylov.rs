@@ -1,15 +1,15 @@
 //! Leading eigenvectors of the Gram matrix, by block Lanczos with thick restarts.
 
-use ndarray::{Array2, ArrayRef2, ArrayView2, aview1, s};
+use ndarray::{Array2, ArrayView2, aview1, s};
 
+use super::basis::{orthonormalize, remove};
 use super::count::{Goal, Verdict};
 use super::gram::Gram;
 use crate::numeric::eigen::leading_eigen;
 use crate::numeric::error::{Error, Result};
 use crate::numeric::linalg::{add_product, product};
 use crate::numeric::parallel::Context;
-use crate::numeric::thin::{add_dots, add_thin};
-use crate::numeric::vectors::{add_scaled, dot, noise, turned};
+use crate::numeric::vectors::{noise, turned};
 
 /// How many eigenvalues to look at first, where there is no telling how many matter.
 const FIRST_REACH: usize = 32;
@@ -90,6 +90,7 @@ fn iterate(
     let (mut basis, mut projected) = (Array2::zeros((0, size)), Array2::zeros((room, room)));
     let mut block = orthonormalize(turned(&start), &basis)?.0;
     let mut next_check = if warm { 1 } else { 2 + reach.min(16) / width };
+    let mut taken = reach.min(width + 2);
     for step in 1..=(6 * size / width).max(50) {
         basis.append(ndarray::Axis(0), block.view()).expect("rows of one length");
         let (old, used) = (basis.nrows() - width, basis.nrows());
@@ -103,12 +104,14 @@ fn iterate(
             continue;
         }
         let keep = (reach + width / 2).max(room / 3);
-        let count = if full { keep } else { 0 }.max(reach + width / 2).max(width + 1);
+        let count = (goal.horizon(taken, reach) + width / 2).max(width + 1);
+        let count = if full { keep.max(count) } else { count };
         let (values, rotation) = leading_eigen(&projected.slice(s![..used, ..used]), count)?;
         let residuals = product(&coupling, &rotation.slice(s![old.., ..]));
         let residuals: Vec<_> = residuals.columns().into_iter().map(|r| r.dot(&r).sqrt()).collect();
         let values = values.to_vec();
         let verdict = goal.judge(&values, &residuals, reach);
+        taken = verdict.take;
         // Adding its residual to a vector is a step of the power method, at no cost. That shrinks the
         // error by the ratio of the eigenvalues left out to the vector's own.
         let left_out =
@@ -123,10 +126,10 @@ fn iterate(
             return Ok(Outcome::Widen);
         }
         if verdict.settled && excess <= 1.0 {
-            let taken = rotation.slice(s![.., ..verdict.take]);
-            let mut vectors = product(&basis.t(), &taken);
+            let chosen = rotation.slice(s![.., ..verdict.take]);
+            let mut vectors = product(&basis.t(), &chosen);
             let correction =
-                product(&coupling, &taken.slice(s![old.., ..])) / aview1(&values[..verdict.take]);
+                product(&coupling, &chosen.slice(s![old.., ..])) / aview1(&values[..verdict.take]);
             add_product(&mut vectors, 1.0, &block.t(), &correction);
             return Ok(Outcome::Done(found(&values, vectors, &verdict)));
         }
@@ -138,7 +141,7 @@ fn iterate(
             _ => 1.0,
         };
         // Early estimates are gloomy: even a flat spectrum seldom takes more vectors than this.
-        let most = (200 + 6 * reach) as f64 / width as f64 - step as f64;
+        let most = (100 + 6 * reach + size / 4) as f64 / width as f64 - step as f64;
         let likely = steps.min(most).max(step as f64 / 2.0);
         if gram.expect(likely, width, context)? {
             return Ok(Outcome::TooSlow);
@@ -157,57 +160,4 @@ fn iterate(
 /// `ratio` times those outside the block.
 fn steps_needed(excess: f64, ratio: f64) -> f64 {
     excess.max(1.0).ln() / (2.0 * ratio.max(1.001) - 1.0).acosh()
-}
-
-/// Takes from the rows of `block` their parts along the rows of `basis`, and returns those.
-fn remove(block: &mut Array2<f64>, basis: &ArrayRef2<f64>) -> Array2<f64> {
-    let mut along = Array2::zeros((block.nrows(), basis.nrows()));
-    add_dots(&mut along, block, basis);
-    add_thin(block, &-&along, basis);
-    along
-}
-
-/// Q and R with `rows` = R'Q, where Q's rows are orthonormal, and orthogonal to `basis` as `rows`
-/// are. Where the rows span too few directions, Q gets arbitrary ones.
-fn orthonormalize(
-    mut rows: Array2<f64>,
-    basis: &ArrayRef2<f64>,
-) -> Result<(Array2<f64>, Array2<f64>)> {
-    let mut factor = gram_schmidt(&mut rows, 1e-100, basis.nrows());
-    for round in 1..8 {
-        remove(&mut rows, basis);
-        let again = gram_schmidt(&mut rows, 1e-8, basis.nrows() + round);
-        factor = product(&again, &factor);
-        if again.diag().iter().all(|&kept| kept > 0.5) {
-            return Ok((rows, factor));
-        }
-    }
-    Err(Error::Numerical("the search for factors lost its orthogonal basis".into()))
-}
-
-/// Returns the triangular factor. A row left shorter than `least` is replaced by noise.
-fn gram_schmidt(rows: &mut Array2<f64>, least: f64, seed: usize) -> Array2<f64> {
-    let (count, size) = rows.dim();
-    let mut factor = Array2::zeros((count, count));
-    let mut rest = rows.as_slice_mut().expect("row-major order");
-    for k in 0..count {
-        let row;
-        (row, rest) = rest.split_at_mut(size);
-        let mut length = dot(row, row).sqrt();
-        if length > least {
-            factor[(k, k)] = length;
-        } else {
-            let first = !((seed * count + k + 1) * size);
-            row.iter_mut().enumerate().for_each(|(i, x)| *x = noise(first + i));
-            length = dot(row, row).sqrt();
-        }
-        let inverse = length.recip();
-        row.iter_mut().for_each(|x| *x *= inverse);
-        for (later, other) in rest.chunks_exact_mut(size).enumerate() {
-            let along = dot(row, other);
-            factor[(k, k + 1 + later)] = along;
-            add_scaled(other, -along, row);
-        }
-    }
-    factor
 }

@@ -1,5 +1,6 @@
 //! The leading factors of a design, and the rules for their number.
 
+mod basis;
 mod count;
 mod gram;
 mod krylov;

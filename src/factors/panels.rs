@@ -18,9 +18,9 @@ use crate::numeric::vectors::times_each_row;
 pub const SMALL: usize = 1 << 20;
 /// A panel has about this many values, and lines of at least this length.
 const PANEL: usize = 1 << 15;
-const SHORTEST_LINE: usize = 256;
-/// A few lines of this length still fit the cache.
-const LONGEST_LINE: usize = 2048;
+const SHORTEST_LINE: usize = 128;
+/// No larger panel stays in the cache.
+const LARGEST_PANEL: usize = 3 << 15;
 /// Removing more covariates than this from each panel costs more than a second pass.
 const FEW_COVARIATES: usize = 8;
 const MAX_TASKS: usize = 32;
@@ -31,6 +31,8 @@ pub struct Panels<'a, 'b> {
     ranges: Vec<Range<usize>>,
     /// Every panel, once a small X has been read.
     kept: Vec<Tile>,
+    /// Each pass over those starts where the last ended, with what is still in the cache.
+    backwards: bool,
 }
 
 impl<'a, 'b> Panels<'a, 'b> {
@@ -40,11 +42,11 @@ impl<'a, 'b> Panels<'a, 'b> {
         let (size, whole_lines) = (n.min(p), design.source.by_rows() == (n > p));
         let width = (PANEL / size).max(if whole_lines { 24 } else { SHORTEST_LINE });
         let ranges = parts(0..n.max(p), n.max(p).div_ceil(width)).collect();
-        let panels = Self { design, ranges, kept: Vec::new() };
+        let panels = Self { design, ranges, kept: Vec::new(), backwards: false };
         // One pass that copies is slower than two that do not.
         let no_new_copy = panels.in_place().is_some() || design.in_place().is_none();
         let few = design.covariate_count() <= FEW_COVARIATES;
-        let streams = whole_lines && size <= LONGEST_LINE && no_new_copy && few;
+        let streams = size * width <= LARGEST_PANEL && no_new_copy && few;
         (panels.is_small() || streams).then_some(panels)
     }
 
@@ -88,7 +90,9 @@ impl<'a, 'b> Panels<'a, 'b> {
                 tile
             })?;
         }
+        self.backwards = !self.backwards && !self.kept.is_empty();
         let add = |k: usize, spare: &mut Tile, sums: &mut Array2<f64>| {
+            let k = if self.backwards { self.kept.len() - 1 - k } else { k };
             if self.kept.is_empty() {
                 read(k, spare);
             }

@@ -94,7 +94,7 @@ def factor_analysis(
     Parameters
     ----------
     X : (n, p) array or data frame
-        One row for each sample. float64, float32 and int8 arrays are never copied.
+        One row for each sample. Large float64, float32 and int8 arrays are never copied.
     n_factors : int, float, "auto", "ic2" or "ratio"
         A count; or a share of the variance to keep, such as 0.9; or a rule. "ic2" minimises Bai
         and Ng's criterion, and "ratio" maximises the ratio of an eigenvalue to the next, both up
