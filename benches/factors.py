@@ -31,6 +31,8 @@ CASES: dict[str, tuple[int, int, int, Any, str]] = {
     "wide": (2000, 50_000, 6, 6, "float64"),
     "short": (100, 20_000, 6, 6, "float64"),
     "tall": (100_000, 200, 6, 6, "float64"),
+    "narrow": (8000, 120, 6, 6, "float64"),
+    "narrow-float32": (20_000, 300, 6, 6, "float32"),
     "million": (1_000_000, 200, 6, 6, "float64"),
     "many": (1500, 4000, 30, 30, "float64"),
     "float32": (1500, 4000, 6, 6, "float32"),
