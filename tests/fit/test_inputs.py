@@ -50,6 +50,17 @@ def test_wrong_guesses_do_not_confirm_themselves_in_a_few_smooth_spectra():
     assert np.mean(errors) < 0.25
 
 
+def test_new_rows_are_filled_as_well_as_the_training_rows_were(tmp_path):
+    # X has five factors, of which the fit keeps two.
+    holed = np.where(GAPS, np.nan, X)
+    fit = fi.fit(holed[:200], Y[:200], n_factors=2)
+    poorer = fi.fit(X[:200], Y[:200], n_factors=2)
+    ours, theirs = (np.std(f.predict(holed[200:]) - f.predict(X[200:])) for f in (fit, poorer))
+    assert ours < 0.7 * theirs
+    fit.save(tmp_path / "model")
+    assert (fi.load(tmp_path / "model").predict(holed) == fit.predict(holed)).all()
+
+
 def test_a_value_is_filled_with_its_normal_mean_given_the_row():
     z = np.random.default_rng(1).normal(size=700)
     x = X[:, :4] + z[:, None]

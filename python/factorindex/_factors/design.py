@@ -12,6 +12,7 @@ from factorindex._base.labels import Names, RowLabels
 from factorindex._base.records import DesignFields
 from factorindex._base.types import Flags, Floats
 from factorindex._factors.categories import Categories, find_categories
+from factorindex._factors.factor_model import FactorModel
 from factorindex._factors.missing import filled
 from factorindex._factors.projection import LinearMap, Projection, as_covariates
 from factorindex._stats.adjustment import adjust, coordinates, residuals
@@ -34,8 +35,9 @@ class Design(DesignFields):
     categories: Categories | None = None
     names: Names | None = None
     rows: RowLabels | None = None
-    # The values of `x` that were filled in.
+    # The values of `x` that were filled in, and the model that did it.
     missing: Flags | None = None
+    filler: FactorModel | None = None
 
     def standardized(self, threads: int) -> "Design":
         """With unit variance in each column."""
@@ -102,7 +104,7 @@ def make_design(
         raise ValueError(f"X has no columns: its shape is {(n, p)}; pass at least one variable")
     basis, to_basis, categories = _covariate_basis(covariates, n, x.rows)
     check_samples(n, min_samples, basis.shape[1])
-    values, missing = readable(x.values), None
+    values, missing, filler = readable(x.values), None, None
     try:
         design = _measure(values, basis, scale, threads)
     except ValueError:
@@ -110,10 +112,12 @@ def make_design(
         x.require_finite(allow_nan=fill)
         if not (missing := np.isnan(values)).any():
             raise
-        values = filled(values, missing, lambda x: _measure(x, basis, scale, threads), threads)
+        values, filler = filled(
+            values, missing, lambda x: _measure(x, basis, scale, threads), threads
+        )
         design = _measure(values, basis, scale, threads)
     labels: dict[str, Any] = {"names": x.names, "rows": x.rows, "categories": categories}
-    return replace(design, covariates=to_basis, missing=missing, **labels)
+    return replace(design, covariates=to_basis, missing=missing, filler=filler, **labels)
 
 
 def design_on_basis(x: Floats, basis: Floats, min_samples: int) -> Design:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from factorindex import _core
 from factorindex._base.records import DesignFields
 from factorindex._base.types import Flags, Floats
-from factorindex._factors.factor_model import factor_model
+from factorindex._factors.factor_model import FactorModel, factor_model
 
 _MOST_ROUNDS, _MOST_FACTORS = 40, 30
 # The rounds end when the filled values move by less than this share of their columns' noise.
@@ -18,13 +18,13 @@ _SETTLED = 0.1
 
 def filled(
     x: NDArray[Any], missing: Flags, measure: Callable[[Floats], DesignFields], threads: int
-) -> Floats:
-    """Return a complete copy of `x`. A column with no values becomes a constant."""
+) -> tuple[Floats, FactorModel | None]:
+    """Return a complete copy of `x`, and what filled it. A column with no values is a constant."""
     values = np.array(x, dtype=np.float64, order="C")
     rows, columns = np.nonzero(missing)
     values[rows, columns] = _means(values, missing)[columns]
     # With every factor from the start, some would be the first guesses' errors, and keep them.
-    count = 2
+    count, model = 2, None
     for _ in range(_MOST_ROUNDS):
         design = measure(values)
         free = len(values) - design.basis.shape[1]
@@ -41,7 +41,7 @@ def filled(
             count += max(count // 4, 2)
         elif move < _SETTLED**2:
             break
-    return values
+    return values, model
 
 
 def _means(values: Floats, missing: Flags) -> Floats:

@@ -56,6 +56,8 @@ class Projection:
     # What fills missing values, and takes covariates to their basis. Version 1 had neither.
     factors: FactorModel | None = None
     basis: LinearMap | None = None
+    # Fills in the place of `factors`, if the training X was filled from more factors than those.
+    filler: FactorModel | None = None
 
     def apply(self, X: Any, covariates: Any, threads: int) -> tuple[Floats, Floats]:
         """Return the (m, k) indices, and the (m,) part to add to a prediction of y."""
@@ -89,7 +91,7 @@ class Projection:
         self, x: LabelledArray, z: LabelledArray | None, function: RowFunction, threads: int
     ) -> Floats:
         """`function` of each row, with its missing values filled."""
-        model, order = self.factors, self.x.order(x)
+        model, order = self.filler or self.factors, self.x.order(x)
         assert model is not None
         basis = np.empty((len(x.values), 0))
         if self.basis is not None and z is not None:

@@ -155,6 +155,8 @@ def fit_response(
     if remainder := evidence.remainder:
         effects, inclusion = evidence.unit * remainder.effects, remainder.inclusion
     projection = replace(found.model._projection, factors=model, basis=design.covariates)
+    if design.filler and design.filler.loadings.shape[1] > found.model.n_factors:
+        projection = replace(projection, filler=design.filler)
     fields: dict[str, Any] = vars(found.model) | {"_projection": projection}
     return Fit(
         **fields,

@@ -32,7 +32,7 @@ _CLASSES: dict[str, type] = {
     "projection": Projection,
     **dict.fromkeys(("x", "covariates", "basis"), LinearMap),
     "categories": Categories,
-    "factors": FactorModel,
+    **dict.fromkeys(("factors", "filler"), FactorModel),
     "density": Model,
     "curves": Curves,
     "predictor": Predictor,

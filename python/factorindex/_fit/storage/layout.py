@@ -179,6 +179,7 @@ LAYOUT: Record = {
             {"names": OrNone(Many(str, "columns")), "levels": Many(Many(str), "columns")}
         ),
         "factors": OrNone(_FACTOR_MODEL),
+        "filler": OrNone(_FACTOR_MODEL | {"loadings": Array("p", None)}, may_be_absent=True),
         "basis": OrNone(_linear_map("covariates", "c")),
     },
     "density": {
