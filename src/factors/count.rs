@@ -4,8 +4,10 @@
 const STAGE_RANGE: f64 = 1e-6;
 /// Eigenvalues under this share of the largest are lost in its rounding error.
 const VISIBLE_RANGE: f64 = 1e-11;
-/// An estimate is reported once its residual is under this share of it.
-const ROUGH: f64 = 0.07;
+/// An estimate is reported once its residual is under this share of it. A block that is narrower
+/// than `WIDE` passes over more of a crowded spectrum, so it has to reach the second.
+const ROUGH: [f64; 2] = [0.1, 0.07];
+const WIDE: usize = 16;
 /// How many eigenvalues past the chosen ones a rule reports, at least.
 const SHOWN: usize = 4;
 
@@ -114,10 +116,11 @@ impl Goal<'_> {
     }
 
     /// Judges Ritz values, which are lower bounds, with their residuals, given that the first
-    /// `reach` eigenvalues matter.
-    pub fn judge(&self, values: &[f64], residuals: &[f64], reach: usize) -> Verdict {
+    /// `reach` eigenvalues matter. They come from blocks of `width` vectors.
+    pub fn judge(&self, values: &[f64], residuals: &[f64], reach: usize, width: usize) -> Verdict {
+        let rough = ROUGH[usize::from(width < WIDE)];
         let (seen, floor) = (values.len().min(reach), VISIBLE_RANGE * values[0]);
-        let known = (0..seen).take_while(|&k| residuals[k] <= ROUGH * values[k].max(floor)).count();
+        let known = (0..seen).take_while(|&k| residuals[k] <= rough * values[k].max(floor)).count();
         let clear = values[..seen].iter().take_while(|&&x| x > STAGE_RANGE * values[0]).count();
         let lower: Vec<_> = values[..seen].iter().map(|x| x.max(0.5 * floor)).collect();
         let chosen = self.choose(&lower);

@@ -64,7 +64,7 @@ pub fn solve(
     let reach = goal.reach().unwrap_or(goal.rank);
     let (values, vectors) = leading_eigen(gram.matrix(context)?, reach)?;
     let values = values.to_vec();
-    let verdict = goal.judge(&values, &vec![0.0; reach], reach);
+    let verdict = goal.judge(&values, &vec![0.0; reach], reach, width);
     Ok(found(&values, vectors.slice(s![.., ..verdict.take]).to_owned(), &verdict))
 }
 
@@ -110,7 +110,7 @@ fn iterate(
         let residuals = product(&coupling, &rotation.slice(s![old.., ..]));
         let residuals: Vec<_> = residuals.columns().into_iter().map(|r| r.dot(&r).sqrt()).collect();
         let values = values.to_vec();
-        let verdict = goal.judge(&values, &residuals, reach);
+        let verdict = goal.judge(&values, &residuals, reach, width);
         taken = verdict.take;
         // Adding its residual to a vector is a step of the power method, at no cost. That shrinks the
         // error by the ratio of the eigenvalues left out to the vector's own.
