@@ -15,6 +15,8 @@ const TILE_LINES: usize = 32;
 /// A task reads at least this many values, and a pass has at most `MAX_TASKS` tasks.
 const TASK_SIZE: usize = 1 << 17;
 const MAX_TASKS: usize = 64;
+/// Another set of sums costs as much as many lines, most of all in memory that is new to the process.
+const LINES_PER_SUM: usize = 192;
 
 impl Data<'_> {
     /// How many of `threads` are worth waking for a few passes.
@@ -46,9 +48,8 @@ impl Source<'_> {
             let down = (lines / TILE_LINES).clamp(1, tasks);
             (down, tasks / down)
         } else {
-            let across = (length / (4 * TILE_LENGTH)).clamp(1, tasks);
-            let across = 1 << across.ilog2();
-            (tasks / across, across)
+            let across = 1 << (length / TILE_LENGTH).clamp(1, tasks).ilog2();
+            (1 << (lines / LINES_PER_SUM).clamp(1, tasks / across).ilog2(), across)
         };
         let tasks: Vec<_> = parts(0..lines, down)
             .flat_map(|lines| parts(0..length, across).map(move |along| (lines.clone(), along)))
