@@ -1,6 +1,6 @@
 """Interactions on GEUVADIS's chromosome 22: error rates, and power and time beside tensorQTL.
 
-    python benches/eqtl_interactions.py null [CASE ...]
+    python benches/eqtl_interactions.py null [CASE[:SEED] ...]
     python benches/eqtl_interactions.py tensorqtl PYTHON [GENES]
 
 PYTHON is that of an environment with tensorQTL, as for eqtl_peers.py.
@@ -18,14 +18,44 @@ from scipy import stats
 from factorindex import eqtl
 from factorindex.eqtl._inputs.genotypes import Block, open_genotypes
 
-# The context, and the noise's standard deviation from it and the causal dosage.
+
+def normal(means, deviations, random):
+    return means + 0.7**0.5 * standard(deviations * random.standard_normal(means.shape))
+
+
+def skewed(means, deviations, random):
+    return means + 0.7**0.5 * standard(deviations * (random.gamma(2, size=means.shape) - 2))
+
+
+def zeros(share):
+    def floored(*given):
+        values = normal(*given)
+        return np.maximum(values - np.quantile(values, share, axis=1, keepdims=True), 0)
+
+    return floored
+
+
+def dropouts(means, deviations, random):
+    return np.exp(normal(means, deviations, random)) * (random.random(means.shape) < 0.5)
+
+
+def counts(means, deviations, random):
+    return 1.0 * random.poisson(np.exp(normal(means, deviations, random) / 2 + means / 2))
+
+
+# The context; the noise's standard deviation, from it and the causal dosage; and the values.
 CASES = {
-    "equal": ("lognormal", lambda c, g: 1 + 0 * g),
-    "variance": ("exponential", lambda c, g: np.sqrt(c) + 0 * g),
-    "lognormal": ("lognormal", lambda c, g: np.sqrt(c) + 0 * g),
-    "deviation": ("exponential", lambda c, g: 0.5 + c + 0 * g),
-    "zeros": ("exponential", lambda c, g: np.sqrt(c) + 0 * g),
-    "genotype": ("exponential", lambda c, g: 1 + 0.5 * g + 0 * c),
+    "equal": ("lognormal", lambda c, g: 1, normal),
+    "variance": ("exponential", lambda c, g: np.sqrt(c), normal),
+    "lognormal": ("lognormal", lambda c, g: np.sqrt(c), normal),
+    "deviation": ("exponential", lambda c, g: 0.5 + c, normal),
+    "genotype": ("exponential", lambda c, g: 1 + 0.5 * g, normal),
+    "skewed": ("exponential", lambda c, g: 1, skewed),
+    "zeros30": ("exponential", lambda c, g: np.sqrt(c), zeros(0.3)),
+    "zeros": ("exponential", lambda c, g: np.sqrt(c), zeros(0.7)),
+    "zeros90": ("exponential", lambda c, g: np.sqrt(c), zeros(0.9)),
+    "dropouts": ("exponential", lambda c, g: np.sqrt(c), dropouts),
+    "counts": ("exponential", lambda c, g: np.sqrt(c), counts),
 }
 QUICK = {"models": False, "finemap": False, "n_threads": 1}
 
@@ -51,18 +81,16 @@ def plant(block, count, reach, random):
 
 def null(*cases: str) -> None:
     (path, real, covariates), (block, samples) = chromosome_22(), genotypes()
-    for case in cases or [*CASES, "real"]:
-        random = np.random.default_rng(list(case.encode()))
+    for name in cases or [*CASES, "real"]:
+        case, random = name.partition(":")[0], np.random.default_rng(list(name.encode()))
         if case == "real":
             context, inputs = random.exponential(size=len(samples)), (real, covariates)
         else:
-            kind, deviation = CASES[case]
+            kind, deviation, draw = CASES[case]
             context = getattr(random, kind)(size=len(samples))
             genes, dosages = plant(block, 1500, 50_000, random)
-            noise = standard(deviation(context, dosages) * random.standard_normal(dosages.shape))
-            values = 0.3**0.5 * standard(dosages) + 0.7**0.5 * noise + 0.3 * standard(context)
-            if case == "zeros":
-                values = np.maximum(values - np.quantile(values, 0.7, axis=1, keepdims=True), 0)
+            means = 0.3**0.5 * standard(dosages) + 0.3 * standard(context)
+            values = draw(means, deviation(context, dosages), random)
             inputs = (genes.join(pd.DataFrame(values, columns=samples)),)
         table = pd.DataFrame({"context": context}, samples)
         result = eqtl.map_cis(
@@ -70,7 +98,7 @@ def null(*cases: str) -> None:
         )
         p, pairs = result.interactions["pval_gene"].dropna(), result.interaction_nominal["pval_gi"]
         print(
-            f"{case}: of {len(p):,} genes {(p < 0.05).mean():.3f} at 0.05 and "
+            f"{name}: of {len(p):,} genes {(p < 0.05).mean():.3f} at 0.05 and "
             f"{(p < 0.01).mean():.3f} at 0.01; pairs pass 1e-4 at "
             f"{(pairs < 1e-4).mean() / 1e-4:.2f} times that rate"
         )

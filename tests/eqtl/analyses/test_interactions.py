@@ -7,6 +7,7 @@ from eqtl.study import BED, Study, assert_same
 from scipy import stats
 
 from factorindex import eqtl
+from factorindex.eqtl._analyses.interactions.ordinal import OrdinalModel
 from factorindex.eqtl._commands.cli import run
 
 COEFFICIENTS = ["b_g", "b_i", "b_gi", "b_g_se", "b_i_se", "b_gi_se", "pval_gi"]
@@ -111,6 +112,57 @@ def test_a_floor_of_zeros_makes_no_interaction():
     assert (plain.query("start_distance == 0")["pval_gi"] < 0.05).mean() > 0.15
 
 
+@pytest.mark.parametrize("kind", ["floor", "dropouts", "counts", "skewed"])
+def test_strong_main_effects_make_no_interaction_on_any_scale(kind):
+    random = np.random.default_rng(10)
+    causal, scan = separate_genes(random, 300, 100)
+    context, noise = random.exponential(size=300), random.standard_normal(causal.shape)
+    means = 0.65 * causal + 0.45 * context
+    uneven = means + np.sqrt(context) * noise
+    values = {
+        "floor": np.maximum(uneven, np.quantile(uneven, 0.7)),
+        "dropouts": np.exp(means + noise) * (random.random(causal.shape) < 0.5),
+        "counts": random.poisson(np.exp(means + 0.3 * noise)),
+        "skewed": means + 0.7 * random.gamma(2, size=causal.shape),
+    }[kind]
+    pairs = scan(values, context, nominal=True).interaction_nominal
+    z, is_causal = pairs["b_gi"] / pairs["b_gi_se"], pairs["start_distance"] == 0
+    assert np.mean(z[is_causal] ** 2) < 1.4
+    assert 0.85 < z[~is_causal].std() < 1.07
+
+
+def test_an_interaction_under_a_floor_is_found_with_its_size():
+    random = np.random.default_rng(11)
+    causal, scan = separate_genes(random, 400, 20)
+    context = random.standard_normal(400)
+    unseen = 0.35 * causal * context + random.standard_normal(causal.shape)
+    values = np.maximum(unseen, 0.5)
+    values[:, :9] = np.nan
+    leads = scan(values, context).interactions
+    assert (leads["qval"] < 0.05).sum() >= 17
+    per_allele = 0.35 * np.ptp(causal, axis=1) / 2 / unseen.std()
+    # One step from the null falls short of an effect as large as this.
+    assert 0.7 < np.median(leads["b_gi"] / per_allele) < 1.1
+    own = scan(1e200 * values, context, normalize=False).interactions
+    np.testing.assert_allclose(own["pval_gi"], leads["pval_gi"], rtol=1e-6)
+    np.testing.assert_allclose(own["b_gi"] / 1e200, leads["b_gi"] * np.nanstd(values, axis=1))
+
+
+def test_the_ordinal_model_has_the_derivatives_of_its_chances():
+    random = np.random.default_rng(12)
+    model = OrdinalModel(random.integers(0, 4, 50), *random.standard_normal((2, 2, 50)))
+    point = np.array([0.5, -0.3, 0.4, 0.2, -0.6, 0.1, 0.9, 0.3, 0.2])
+    state, steps = model.at(point), 1e-6 * np.eye(len(point))
+    ends = [(model.at(point + step), model.at(point - step)) for step in steps]
+    moves = np.array([up.chances - down.chances for up, down in ends]) / 2e-6
+    scores, information, _ = model.derivatives(state)
+    np.testing.assert_allclose(state.chances.sum(axis=0), 1)
+    slopes = [(up.likelihood - down.likelihood) / 2e-6 for up, down in ends]
+    np.testing.assert_allclose(scores, slopes, atol=1e-5)
+    wanted = np.einsum("aki,bki->ab", moves, moves / state.chances)
+    np.testing.assert_allclose(information, wanted, atol=1e-5)
+
+
 def test_a_planted_interaction_is_found_with_its_size():
     random = np.random.default_rng(3)
     causal, scan = separate_genes(random, 300, 20)
@@ -131,7 +183,8 @@ def test_a_planted_interaction_is_found_with_its_size():
     assert (scan(values, context).interactions["qval"][::2] < 0.01).all()
 
 
-def test_cell_types_of_the_same_donors_get_one_calibrated_test():
+@pytest.mark.parametrize(("floor", "found"), [(-np.inf, 9), (-0.3, 4)])
+def test_cell_types_of_the_same_donors_get_one_calibrated_test(floor, found):
     random = np.random.default_rng(4)
     causal, scan = separate_genes(random, 300, 120, repeats=3)
     # The first two types are much more alike than the third.
@@ -139,9 +192,10 @@ def test_cell_types_of_the_same_donors_get_one_calibrated_test():
     values = (random.standard_normal((120, 100, 3)) @ root.T).reshape(120, 300) + 0.6 * causal
     values[:10] += 0.8 * causal[:10] * np.tile([0, 0, 1], 100)
     donors = {f"s{i:03}": f"d{i // 3}" for i in range(300)}
-    result = scan(values, np.tile(["CD4", "CD8", "Mono"], 100), donors=donors, nominal=True)
+    types = np.tile(["CD4", "CD8", "Mono"], 100)
+    result = scan(np.maximum(values, floor), types, donors=donors, nominal=True)
     leads, pairs = result.interactions, result.interaction_nominal
-    assert (leads["qval"][:10] < 0.05).sum() >= 9
+    assert (leads["qval"][:10] < 0.05).sum() >= found
     assert set(leads["reference_level"]) == {"cd4"}
     null = pairs["pval_gi"][pairs["phenotype_id"].isin(leads["phenotype_id"][10:])]
     assert 0.025 < (null < 0.05).mean() < 0.07

@@ -36,8 +36,6 @@ __all__ = [
 
 #: The half-widths of the windows inside the whole one.
 NARROW_WINDOWS = (20_000, 100_000)
-# Where one value holds more than this share of the samples, no scale makes expression normal.
-_MOST_TIED = 0.1
 # Beside a variant with a larger z²/2, the Bayes factors of the rest are lost.
 _UNDERFLOW = 250
 
@@ -144,7 +142,7 @@ def _prepare(
     residual, length = direction(fitted)
     if not length:
         return Untested("explained by the covariates", int(np.count_nonzero(prior)))
-    is_tied = has_ties(values, _MOST_TIED)
+    is_tied = has_ties(values)
     tested = model.fit(gene, True) if is_tied and not options.normalize else fitted
     tested, prior = model.for_gene_test(tested), prior / prior.sum()
     return _Ready(gene, first, end, is_tied, fitted, tested, residual, length, prior)

@@ -9,6 +9,9 @@ from scipy import special
 from factorindex import _core
 from factorindex._base.types import Floats
 
+# Where one value holds more than this share of the samples, no scale makes expression normal.
+_MOST_TIED = 0.1
+
 
 @functools.lru_cache(maxsize=64)
 def score_table(n: int) -> Floats:
@@ -36,7 +39,7 @@ def binary_unit(values: Floats) -> float:
     return math.ldexp(0.5, math.frexp(np.fmax.reduce(np.abs(values)))[1])
 
 
-def has_ties(values: Floats, share: float) -> bool:
+def has_ties(values: Floats, share: float = _MOST_TIED) -> bool:
     """Whether one value fills more than this share of the samples that have any."""
     ordered = np.sort(values[~np.isnan(values)])
     reach = max(int(share * len(ordered)), 1)

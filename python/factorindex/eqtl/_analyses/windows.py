@@ -10,7 +10,7 @@ from factorindex import _core
 from factorindex._base.types import Floats, Integers
 from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._analyses.null.prior import distances
-from factorindex.eqtl._analyses.null.space import Parts, Space
+from factorindex.eqtl._analyses.null.space import Parts, Space, reciprocals
 from factorindex.eqtl._analyses.variants import Variants, count_alleles
 from factorindex.eqtl._inputs.batches import Gene
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
@@ -64,8 +64,7 @@ class Lengths:
             parts = space.downdate(parts, dosages) if space.parent else parts
         else:
             parts = space.parts(dosages)
-        lengths = parts.lengths()
-        return np.asarray(np.divide(1, lengths, out=lengths, where=lengths > 0))
+        return reciprocals(parts.lengths())
 
 
 def window_prior(model: NullModel, gene: Gene, pos: Integers) -> Floats:

@@ -13,6 +13,7 @@ from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.interactions.model import additive_response, main_signals
 from factorindex.eqtl._analyses.interactions.spread import learn_prior
 from factorindex.eqtl._analyses.null.model import NullModel
+from factorindex.eqtl._analyses.transform import has_ties
 from factorindex.eqtl._analyses.variants import filter_variants
 from factorindex.eqtl._inputs.batches import Batch, Gene
 from factorindex.eqtl._inputs.cohort import MIN_FREE_SAMPLES, Cohort
@@ -111,10 +112,9 @@ def _fault(context: Context, free: int) -> str | None:
 
 
 def _is_usable(values: Floats, dimension: int) -> bool:
-    given = values[~np.isnan(values)]
-    return bool(
-        len(values) - len(given) < dimension / 2 and np.isfinite(given).all() and np.ptp(given) > 0
-    )
+    """A gene with many ties has a model of its own, which takes no prior."""
+    is_complete = np.isnan(values).sum() < dimension / 2 and not np.isinf(values).any()
+    return bool(is_complete) and not has_ties(values)
 
 
 def _beside(context: Context, modelled: Floats) -> Floats:

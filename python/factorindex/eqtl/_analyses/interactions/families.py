@@ -18,9 +18,17 @@ _VARIANTS = 256
 
 
 def family_dispersion(
-    noise: Floats, space: Space, terms: Floats, dosages: Dosages, families: Integers
+    noise: Floats,
+    variance: float,
+    space: Space,
+    terms: Floats,
+    dosages: Dosages,
+    families: Integers,
 ) -> tuple[Floats | None, float]:
-    """The matrix that gives scores the model's covariance, and the variance of its log scale."""
+    """The matrix that gives scores the model's covariance, and the variance of its log scale.
+
+    `variance` is that of the noise under the model.
+    """
     present, q = space.present, len(terms)
     _, labels, sizes = np.unique(families[present], return_inverse=True, return_counts=True)
     count = len(labels) ** 2 / np.square(sizes).sum()
@@ -40,7 +48,7 @@ def family_dispersion(
     parts = ((terms - centres[:, None]) * space.pull_back(noise))[:, present]
     totals = np.array([np.bincount(labels, part) for part in parts])
     observed = shared * totals @ totals.T + (1 - shared) * parts @ parts.T
-    observed *= space.dimension / (noise @ noise)
+    observed /= variance
     try:
         root = np.linalg.cholesky(expected)
     except np.linalg.LinAlgError:

@@ -65,7 +65,7 @@ def additive_scores(
     return np.asarray(scores)
 
 
-def scale_errors(response: Floats, noise: Floats, space: Space) -> Floats:
+def scale_errors(response: Floats, noise: Floats, signals: Floats, space: Space) -> Floats:
     """Two adjusted rows: how the expected response would move if the scale were a little bent.
 
     The scale is known only as well as the noise is normal. A variant's error includes what these
@@ -76,7 +76,23 @@ def scale_errors(response: Floats, noise: Floats, space: Space) -> Floats:
     variances = noise @ noise / space.dimension / space.weights**2
     unit = np.sqrt(np.mean((means**2 + variances)[space.present]))
     bent = [(means**2 + variances) / unit, means * (means**2 + 3 * variances) / unit**2]
-    return _BEND * space.adjust(np.array(bent))
+    quadratic = np.sqrt(_BEND**2 + _evening_bend(means / unit, noise, signals, space))
+    return np.asarray(np.array([[quadratic], [_BEND]]) * space.adjust(np.array(bent)))
+
+
+def _evening_bend(means: Floats, noise: Floats, signals: Floats, space: Space) -> float:
+    """The square of the bend that would make the spread even along the signals, less its error.
+
+    Skewed noise is made normal by a scale on which effects do not add, and that leaves this mark.
+    """
+    present, room = space.present, room_of(space)
+    centred = signals[:, present] - signals[:, present].mean(axis=1, keepdims=True)
+    effects = np.linalg.lstsq(centred.T, means[present], rcond=None)[0] @ centred
+    along = Noise(noise[present], room, effects[None], False)
+    if not (information := along.information.item()) > 0:
+        return 0.0
+    # A term b y² adds 4 b y to the log variance.
+    return max(along.score(np.zeros(1)).item() ** 2 / information - 1, 0) / information / 16
 
 
 def _quantile_curve(scores: Floats, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:

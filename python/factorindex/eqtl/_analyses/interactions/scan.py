@@ -8,12 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorindex._base.types import Flags, Floats, Integers
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.evidence import Evidence, NullLaw, Window, calibrate, null_laws
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association
-from factorindex.eqtl._analyses.interactions import model
 from factorindex.eqtl._analyses.interactions.contexts import Context
+from factorindex.eqtl._analyses.interactions.fit import (
+    Fit,
+    coefficients,
+    plain_fit,
+    slopes_by_stratum,
+)
+from factorindex.eqtl._analyses.interactions.model import main_signals, robust_fit
 from factorindex.eqtl._analyses.interactions.spread import deviations
+from factorindex.eqtl._analyses.interactions.ties import tied_fit
 from factorindex.eqtl._analyses.null.space import products
 from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._analyses.windows import allele_counts
@@ -22,6 +29,8 @@ from factorindex.eqtl._inputs.genotypes.base import Dosages
 
 # In each level, or each half of a numeric context, the minor allele needs this frequency or count.
 _LEAST_FREQUENCY, _LEAST_COPIES = 0.05, 10
+# Beside a weight of 1 that follows distance: the even one, and the most that follows main effects.
+_EVEN, _MOST_MAIN = 8.0, 4.0
 
 
 class _Tested(NamedTuple):
@@ -39,7 +48,7 @@ def interactions(tested: TestedGenes) -> list[Findings]:
 
     def analyse(found: Association) -> list[_Tested | None]:
         window, own = dosages[found.first : found.end], marks[found.first : found.end]
-        signals = model.main_signals(window, found.scales, found.response, found.space)
+        signals = main_signals(window, found.scales, found.response, found.space)
         contexts = (context.among(found.space.present) for context in tested.contexts)
         return [_in_context(found, context, signals, own, tested) for context in contexts]
 
@@ -83,25 +92,24 @@ def _in_context(
         return None
     _, firsts, rows = np.unique(marks[places], return_index=True, return_inverse=True)
     dosages = window[places[firsts]]
-    fit = model.robust_fit(found, context, dosages, signals, tested.model, options)
+    fit = (tied_fit if found.is_tied else robust_fit)(
+        found, context, dosages, signals, tested.model, options
+    )
     places, rows = places[fit.is_estimable[rows]], rows[fit.is_estimable[rows]]
     if not len(rows):
         return None
     pvalues, weights = np.full(len(window), np.nan), np.zeros(len(window))
     pvalues[places], prior = fit.estimates.pvalues[rows], found.prior[places]
-    # Most interactions are at a variant with a main effect, whose test is independent of theirs.
-    # But an element that answers only to a context may lie anywhere.
-    posterior = prior * Evidence.of(found.correlations[places], found.space.dimension).factors
-    weights[places] = (prior / prior.sum() + posterior / posterior.sum() + 2 / len(places)) / 4
+    weights[places] = _weights(found, places)
     strength = fit.estimates.statistics[rows]
     equals = np.flatnonzero(strength >= strength.max() * (1 - 1e-5))
     lead, count = equals[[prior[equals].argmax()]], np.array([len(rows)])
 
     # The lead is always worked out alone, so that its bits do not depend on `nominal`.
-    def pairs(chosen: Integers | slice) -> tuple[model.Fit, Listing]:
+    def pairs(chosen: Integers | slice) -> tuple[Fit, Listing]:
         own, at = fit, rows[chosen]
         if options.null_model == "linear":
-            own, at = model.plain_fit(found, context, dosages[at]), np.arange(len(at))
+            own, at = plain_fit(found, context, dosages[at]), np.arange(len(at))
         return own, _pairs(own, at, found, found.first + places[chosen], context)
 
     own, best = pairs(lead)
@@ -114,6 +122,21 @@ def _in_context(
     return _Tested(pvalues, Window(found.first, weights), listings)
 
 
+def _weights(found: Association, places: Integers) -> Floats:
+    """Each variant's share in the gene's statistic.
+
+    An element that answers only to a context may lie anywhere. But many interactions are at a
+    variant with a main effect, whose test is independent of theirs.
+    """
+    prior = found.prior[places] / found.prior[places].sum()
+    evidence = Evidence.of(found.correlations[places], found.space.dimension)
+    posterior = prior * evidence.factors
+    # The gene's Bayes factor for a main effect.
+    odds = np.exp(min(evidence.statistic(prior) - np.log(2), np.log(_MOST_MAIN)))
+    weights = _EVEN / len(places) + prior + odds * posterior / posterior.sum()
+    return np.asarray(weights / weights.sum())
+
+
 def _varies_throughout(dosages: Dosages, context: Context) -> Flags:
     """An allele that is seen only in one corner of the context says nothing of the rest."""
     strata = context.strata(2)
@@ -124,9 +147,9 @@ def _varies_throughout(dosages: Dosages, context: Context) -> Flags:
 
 
 def _pairs(
-    fit: model.Fit, rows: Integers, found: Association, places: Integers, context: Context
+    fit: Fit, rows: Integers, found: Association, places: Integers, context: Context
 ) -> Listing:
-    numbers, terms = model.coefficients(fit, rows)
+    numbers, terms = coefficients(fit, rows)
     levels = _level_names(context, 2)
     labels = _repeated({"context": context.name, "reference_level": levels[0]}, len(rows))
     numbers |= allele_counts(found.variants, found.space, places)
@@ -134,9 +157,9 @@ def _pairs(
     return Listing(places, labels | numbers | {"level": levels[1 + terms], "pval_gi": pvalues})
 
 
-def _slopes(fit: model.Fit, found: Association, place: int, context: Context) -> Listing:
+def _slopes(fit: Fit, found: Association, place: int, context: Context) -> Listing:
     strata, dosage = context.strata(), found.variants.dosages[place].astype(np.float64)
-    slopes, errors = model.slopes_by_stratum(fit, dosage, strata)
+    slopes, errors = slopes_by_stratum(fit, dosage, strata)
     count, sizes = len(slopes), np.bincount(strata[strata >= 0])
     means = np.bincount(strata[strata >= 0], context.values[strata >= 0]) / sizes
     columns = {

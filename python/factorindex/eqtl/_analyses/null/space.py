@@ -34,6 +34,11 @@ def column_squares(matrix: Floats) -> Floats:
     return total
 
 
+def reciprocals(lengths: Floats) -> Floats:
+    """A length of 0 stays so."""
+    return np.asarray(np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0))
+
+
 def unit_rows(chosen: Flags) -> Floats:
     """Those rows of the identity."""
     places = np.flatnonzero(chosen)
