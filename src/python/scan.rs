@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 use super::run::run;
 use crate::numeric::error::{Error, Result};
+use crate::scan::dosages::shape;
 use crate::scan::draws::{self, Directions, Variants, Window};
 use crate::scan::evidence::evidence;
 use crate::scan::families::{self, Blocks};
@@ -109,18 +110,32 @@ pub fn bayes_factors<'py>(
     Ok(EvidenceRecord { factors: found.factors.into_pyarray(py), offset: found.offset })
 }
 
+/// Two rows: each variant's skewness, and its kurtosis.
+#[pyfunction]
+pub fn dosage_shapes<'py>(py: Python<'py>, dosages: Dosages<'py>) -> PyResult<Matrix<'py>> {
+    let dosages = row_major(dosages.as_array())?;
+    let shapes = run(py, 1, |_| {
+        let mut shapes = Array2::zeros((2, dosages.nrows()));
+        for (j, row) in dosages.rows().into_iter().enumerate() {
+            [shapes[[0, j]], shapes[[1, j]]] = shape(row.to_slice().expect("row-major"));
+        }
+        Ok(shapes)
+    })?;
+    Ok(shapes.into_pyarray(py))
+}
+
 #[pyfunction]
 pub fn normal_equivalents<'py>(
     py: Python<'py>,
-    dosages: Dosages<'py>,
+    skewness: Values<'py>,
     correlations: Values<'py>,
     response: Values<'py>,
     dimension: f64,
 ) -> PyResult<Vector<'py>> {
-    let dosages = row_major(dosages.as_array())?;
+    let skewness = skewness.as_slice()?;
     let (correlations, response) = (correlations.as_slice()?, response.as_slice()?);
     let found =
-        run(py, 1, |_| Ok(ties::normal_equivalents(dosages, correlations, response, dimension)))?;
+        run(py, 1, |_| Ok(ties::normal_equivalents(skewness, correlations, response, dimension)))?;
     Ok(found.into_pyarray(py))
 }
 
@@ -182,6 +197,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_products, module)?)?;
     module.add_function(wrap_pyfunction!(multiply_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(bayes_factors, module)?)?;
+    module.add_function(wrap_pyfunction!(dosage_shapes, module)?)?;
     module.add_function(wrap_pyfunction!(normal_equivalents, module)?)?;
     module.add_function(wrap_pyfunction!(null_draws, module)?)?;
     module.add("NULL_BASES", draws::BASES)?;

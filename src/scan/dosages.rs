@@ -81,3 +81,36 @@ vectorized! {
         Summary { called, sum, squares, range: greatest - least, with_alt, with_ref, sum_with_alt: upper }
     }
 }
+
+vectorized! {
+    /// The skewness and the kurtosis of a variant with no missing call.
+    pub fn shape[_simd](row: &[f32]) -> [f64; 2] {
+        // About a whole dosage, hard calls have exact sums.
+        let centre = row[0].round();
+        let (groups, rest) = row.as_chunks::<16>();
+        let mut last = [centre; 16];
+        last[..rest.len()].copy_from_slice(rest);
+        let mut sums = [[0.0f32; 16]; 4];
+        for groups in [groups, &[last]] {
+            for group in groups {
+                for k in 0..16 {
+                    let x = group[k] - centre;
+                    sums[0][k] += x;
+                    sums[1][k] += x * x;
+                    sums[2][k] += x * x * x;
+                    sums[3][k] += (x * x) * (x * x);
+                }
+            }
+        }
+        let mut moments = [0.0; 4];
+        for (moment, sums) in moments.iter_mut().zip(sums) {
+            *moment = f64::from(sums.iter().sum::<f32>()) / row.len() as f64;
+        }
+        let [mean, second, third, fourth] = moments;
+        let (square, variance) = (mean * mean, (second - mean * mean).max(1e-12));
+        [
+            (third - mean * (3.0 * second - 2.0 * square)) / (variance * variance.sqrt()),
+            (fourth - 4.0 * mean * third + square * (6.0 * second - 3.0 * square)) / (variance * variance),
+        ]
+    }
+}

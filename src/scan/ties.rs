@@ -4,10 +4,6 @@
 //! double saddlepoint formula gives. Variants enter only by their skewness, so a few curves serve
 //! a whole window.
 
-use ndarray::ArrayView2;
-
-use crate::vectorized;
-
 /// Curves lie this far apart in the inverse hyperbolic sine of the skewness.
 const SKEWNESS_STEP: f64 = 0.35;
 /// Nearer the centre than this z, the normal curve stands.
@@ -19,7 +15,7 @@ const TRUSTED_Z: f64 = 5.0;
 ///
 /// `dimension` is that of the space in which they were taken.
 pub fn normal_equivalents(
-    dosages: ArrayView2<f32>,
+    skewness: &[f64],
     correlations: &[f64],
     response: &[f64],
     dimension: f64,
@@ -30,13 +26,14 @@ pub fn normal_equivalents(
     let mut curves: Vec<Curve> = (0..2 * levels)
         .map(|k| Curve::new(n, ((k / 2) as f64 * SKEWNESS_STEP).sinh(), k % 2 == 0))
         .collect();
-    let equivalent = |(row, &r): (ndarray::ArrayView1<f32>, &f64)| {
+    let equivalent = |(&skewness, &r): (&f64, &f64)| {
         let z = r.abs() * dimension.sqrt();
         if z < FIRST_Z {
             return r;
         }
-        let skewness = skewness(row.to_slice().expect("row-major"));
-        let place = (skewness.abs().asinh() / SKEWNESS_STEP).min(levels as f64 - 1.001);
+        // The inverse hyperbolic sine, which the library takes three times as long over.
+        let place = ((skewness.abs() + (skewness * skewness + 1.0).sqrt()).ln() / SKEWNESS_STEP)
+            .min(levels as f64 - 1.001);
         let k = 2 * place as usize + usize::from((r < 0.0) != (skewness < 0.0));
         let (low, high) = (curves[k].at(z, &bins), curves[k + 2].at(z, &bins));
         let dealt = low + (high - low) * place.fract();
@@ -44,7 +41,7 @@ pub fn normal_equivalents(
         let z_normal = (-2.0 * n * (-dealt * dealt / (2.0 * n)).exp_m1()).sqrt();
         (z_normal.min(z.max(TRUSTED_Z)) / dimension.sqrt()).min(r.abs().max(0.9)).copysign(r)
     };
-    dosages.rows().into_iter().zip(correlations).map(equivalent).collect()
+    skewness.iter().zip(correlations).map(equivalent).collect()
 }
 
 /// A value of the response, and the number of alleles that have it.
@@ -172,32 +169,4 @@ struct Sums {
     count: f64,
     total: f64,
     curvature: [f64; 3],
-}
-
-vectorized! {
-    fn skewness[_simd](row: &[f32]) -> f64 {
-        // About a whole dosage, hard calls have exact sums.
-        let centre = row[0].round();
-        let (groups, rest) = row.as_chunks::<16>();
-        let mut last = [centre; 16];
-        last[..rest.len()].copy_from_slice(rest);
-        let mut sums = [[0.0f32; 16]; 3];
-        for groups in [groups, &[last]] {
-            for group in groups {
-                for k in 0..16 {
-                    let x = group[k] - centre;
-                    sums[0][k] += x;
-                    sums[1][k] += x * x;
-                    sums[2][k] += x * x * x;
-                }
-            }
-        }
-        let mut moments = [0.0; 3];
-        for (moment, sums) in moments.iter_mut().zip(sums) {
-            *moment = f64::from(sums.iter().sum::<f32>()) / row.len() as f64;
-        }
-        let [mean, second, third] = moments;
-        let variance = (second - mean * mean).max(1e-12);
-        (third - 3.0 * mean * second + 2.0 * mean * mean * mean) / (variance * variance.sqrt())
-    }
 }

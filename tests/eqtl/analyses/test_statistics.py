@@ -9,7 +9,6 @@ from scipy import stats
 
 import factorindex as fi
 from factorindex import _core
-from factorindex.eqtl._analyses import index_model as models
 from factorindex.eqtl._analyses.null.prior import DistancePrior
 
 
@@ -92,7 +91,10 @@ def test_the_tail_under_ties_is_that_of_permutation(frequency):
     x = stats.binom.ppf((np.arange(200) + 0.5) / 200, 2, frequency)
     null = random.permuted(np.tile(x - x.mean(), (60_000, 1)), axis=1) @ y / (x.std() * 200**0.5)
     levels, dosages = np.array([0.05, 0.01, 0.001]), np.tile(x, (3, 1)).astype(np.float32)
-    r = _core.normal_equivalents(dosages, np.quantile(null, 1 - levels), y, 199)
+    skewness, kurtosis = _core.dosage_shapes(dosages)
+    np.testing.assert_allclose(skewness, stats.skew(x), atol=1e-6)
+    np.testing.assert_allclose(kurtosis, stats.kurtosis(x, fisher=False))
+    r = _core.normal_equivalents(skewness, np.quantile(null, 1 - levels), y, 199)
     np.testing.assert_allclose(stats.beta.sf(r**2, 0.5, 99) / 2, levels, 0.3)
 
 
@@ -155,7 +157,7 @@ def test_a_fit_that_fails_does_not_end_the_run(study, monkeypatch, log):
     def fail(*_, **__):
         raise ArithmeticError("no solution")
 
-    monkeypatch.setattr(models, "estimate", fail)
+    monkeypatch.setattr("factorindex._fit.estimate.estimate", fail)
     result = study.scan(models=True)
     assert result.genes["model"][0] == "failed: no solution" and result.effects.empty
     assert result.genes["status"].eq("ok").all() and "2 models are not ok" in log.text
@@ -165,6 +167,6 @@ def test_a_broken_invariant_is_no_failed_model(study, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("internal error")
 
-    monkeypatch.setattr(models, "estimate", fail)
+    monkeypatch.setattr("factorindex._fit.estimate.estimate", fail)
     with pytest.raises(RuntimeError, match="internal error"):
         study.scan(models=True)

@@ -46,5 +46,5 @@ def test_a_workers_failure_is_a_plain_error(fault, kind, message):
                 raise ValueError("a damaged block")
             yield Part({}, Counter())
 
-    with checkpoints.in_memory() as store, pytest.raises(kind, match=message):
+    with checkpoints.temporary() as store, pytest.raises(kind, match=message):
         Runner(2).run(Job(), [Task("fine"), Task(fault)], store, "tasks", Job())

@@ -64,9 +64,12 @@ class Association:
     @functools.cached_property
     def strongest(self) -> int:
         """The variant with the smallest p-value; among equals, the nearest."""
-        strength, rows = np.abs(self.correlations), np.flatnonzero(self.scales)
+        strength = np.abs(self.correlations)
         if self.heritabilities:
+            rows = np.flatnonzero(self.scales)
             rows = rows[np.argsort(-strength[rows], kind="stable")[:_CONTENDERS]]
+        else:
+            rows = np.flatnonzero(strength >= strength.max() / 2)
         strength = np.abs(self._refitted(rows)[0])
         best = rows[strength >= strength.max() * (1 - 1e-12)]
         return int(best[self.prior[best].argmax()])

@@ -14,7 +14,7 @@ from factorindex.eqtl._analyses.evidence import Evidence, NullLaw, Window, null_
 from factorindex.eqtl._analyses.null.model import Fitted, NullModel
 from factorindex.eqtl._analyses.null.panel import is_informative
 from factorindex.eqtl._analyses.null.prior import GeneEvidence, by_component, distances
-from factorindex.eqtl._analyses.null.space import Space, products
+from factorindex.eqtl._analyses.null.space import products
 from factorindex.eqtl._analyses.side_by_side import side_by_side
 from factorindex.eqtl._analyses.spread_test import spread_pvalue
 from factorindex.eqtl._analyses.transform import binary_unit, has_ties, normal_scores
@@ -193,7 +193,9 @@ def _test(
     correlations, tested = products(dosages, vectors) * [scales, test_scales]
     tested /= math.sqrt(test_space.inflation(scores))
     if ready.is_tied:
-        tested = _allow_for_ties(dosages, tested, vectors[1], test_space)
+        # Each variant gets the tail that it has when the genotypes are permuted.
+        skewness, response = variants.skewness[ready.first : ready.end], vectors[1, space.present]
+        tested = _core.normal_equivalents(skewness, tested, response, test_space.dimension)
 
     evidence = Evidence.of(tested, test_space.dimension)
     statistic = evidence.statistic(prior)
@@ -225,13 +227,6 @@ def _test(
     if ready.is_tied:
         return found
     return replace(found, spread_pvalue=spread_pvalue(found, model, options.normalize))
-
-
-def _allow_for_ties(
-    dosages: np.ndarray, correlations: Floats, response: Floats, space: Space
-) -> Floats:
-    """Give each variant the tail that it has when the genotypes are permuted."""
-    return _core.normal_equivalents(dosages, correlations, response[space.present], space.dimension)
 
 
 def _window_pvalues(

@@ -2,22 +2,20 @@
 
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from factorindex._base.types import Floats, Integers
-from factorindex._factors.analysis import analyse, factor_cap
-from factorindex._factors.design import design_on_basis
-from factorindex._fit.estimate import estimate
-from factorindex._fit.index_model import IndexModel
-from factorindex._fit.options import MIN_SAMPLES, FitOptions
 from factorindex._stats.adjustment import on_rows
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
 from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
 from factorindex.eqtl._analyses.null.space import Space
 from factorindex.eqtl._analyses.transform import binary_unit
 from factorindex.eqtl._analyses.variants import Variants
+
+if TYPE_CHECKING:
+    from factorindex._fit.index_model import IndexModel
 
 # A second index costs several fits, so it is sought only where the spread test hints at one.
 _SPREAD_HINT = 0.01
@@ -89,7 +87,13 @@ def _covariates(space: Space) -> Floats:
     return on_rows(space.basis.T, space.present).basis
 
 
-def _fit(variants: Floats, copies: Integers, found: Association) -> IndexModel:
+def _fit(variants: Floats, copies: Integers, found: Association) -> "IndexModel":
+    # Every command knows this table, and few of them need the time that these take to load.
+    from factorindex._factors.analysis import analyse, factor_cap
+    from factorindex._factors.design import design_on_basis
+    from factorindex._fit.estimate import estimate
+    from factorindex._fit.options import MIN_SAMPLES, FitOptions
+
     space, basis = found.space, _covariates(found.space)
     X, y = space.whiten(variants).T[space.present], space.whiten(found.response)[space.present]
     design = design_on_basis(X, basis, MIN_SAMPLES)

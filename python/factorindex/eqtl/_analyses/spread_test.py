@@ -135,11 +135,10 @@ def _size_scores(
     # Sizes that are equal but for rounding share their rank.
     of_size, of_value = inverse_normal(np.array([sizes, residual], np.float32).astype(np.float64))
     # The sizes of skewed noise still follow a shift, so the fit's own error adds to their variance.
-    up, down = (
-        [np.interp(ordered + shift, ordered, each[order]).sum() for each in (of_size, of_value)]
-        for shift in (step / 2, -step / 2)
-    )
-    following = (up[0] - down[0]) / (up[1] - down[1]) if up[1] > down[1] else 0.0
+    # Both curves at once, as the parts of complex numbers.
+    both = (of_size + 1j * of_value)[order]
+    up, down = np.interp(np.add.outer([step / 2, -step / 2], ordered), ordered, both).sum(axis=1)
+    following = (up - down).real / (up - down).imag if up.imag > down.imag else 0.0
     scores = np.zeros(len(used))
     scores[used] = of_size - following * of_value
     return found.space.project(scores)

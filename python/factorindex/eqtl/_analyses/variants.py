@@ -45,6 +45,10 @@ class Variants:
     def counts(self) -> dict[str, NDArray[Any]]:
         return {name: self.table[name].to_numpy() for name in ("af", "ma_samples", "ma_count")}
 
+    @functools.cached_property
+    def skewness(self) -> Floats:
+        return np.asarray(_core.dosage_shapes(self.dosages)[0])
+
     def between(self, start: int, end: int) -> tuple[int, int]:
         return int(self.pos.searchsorted(start)), int(self.pos.searchsorted(end, "right"))
 

@@ -91,7 +91,7 @@ def map_cis(
     """
     runner = Runner(options.pop("threads", n_threads), scheduler, progress)
     inputs = read_inputs(genotypes, phenotypes, covariates, **options)
-    with checkpoints.in_memory() as store:
+    with checkpoints.temporary() as store:
         tables, _ = run_scan(inputs, None, runner, store)
         frames = {table.name: files.to_frame(table.whole(each)) for table, each in tables.items()}
     return CisResult(**frames)

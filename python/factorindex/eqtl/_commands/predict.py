@@ -1,6 +1,7 @@
 """Expression predicted from genotypes, with the weights of a scan."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -58,8 +59,7 @@ def predict_expression(
         found = _match(terms, block, matches == Match.NONE)
         matches[found["term"]] = found["match"]
         found["sum"] = is_unclear[found["term"]] * (1 + found["match"])
-        for _, own in found.groupby(["sum", "gene"]):
-            sums[own["sum"].iloc[0], own["gene"].iloc[0]] += _weighted(own, block)
+        _add_weighted(sums, found, block)
 
     telling = matches[[shows_strand(*pair) for pair in alleles]] if alleles else matches
     trusted = _trusted(telling[telling != Match.NONE])
@@ -76,8 +76,11 @@ def _blocks(source: Genotypes, terms: pd.DataFrame) -> Iterator[Block]:
     columns = np.arange(len(source.samples))
     if not source.is_seekable():
         return source.stream(columns)
-    spans = terms.groupby(["chrom", terms["pos"] // _INTERVAL])["pos"].agg(["min", "max"])
-    return (source.read(Region(*x), columns) for x in spans.droplevel(1).itertuples(name=None))
+    spans = terms.groupby(["chrom", terms["pos"] // _INTERVAL])["pos"]
+    return (
+        source.read(Region(str(chrom), pos.min(), pos.max()), columns, pos.to_numpy())
+        for (chrom, _), pos in spans
+    )
 
 
 def _match(terms: pd.DataFrame, block: Block, is_left: Flags) -> pd.DataFrame:
@@ -94,13 +97,15 @@ def _match(terms: pd.DataFrame, block: Block, is_left: Flags) -> pd.DataFrame:
     return pairs.sort_values("match", kind="stable").drop_duplicates("term")
 
 
-def _weighted(terms: pd.DataFrame, block: Block) -> Floats:
-    dosages = block.dosages[terms["row"]].astype(np.float64)
-    dosages = np.where(np.isnan(dosages), np.nanmean(dosages, axis=1, keepdims=True), dosages)
+def _add_weighted(sums: Floats, terms: pd.DataFrame, block: Block) -> None:
+    rows, weights = terms["row"].to_numpy(), terms["weight"].to_numpy()
     is_swapped = terms["match"].isin([Match.SWAPPED, Match.OTHER_STRAND_SWAPPED]).to_numpy()
-    return np.asarray(
-        terms["weight"].to_numpy() @ np.where(is_swapped[:, None], 2 - dosages, dosages)
-    )
+    for place, own in terms.groupby(["sum", "gene"]).indices.items():
+        dosages = block.dosages[rows[own]].astype(np.float64)
+        if (gaps := np.isnan(dosages)).any():
+            dosages = np.where(gaps, np.nanmean(dosages, axis=1, keepdims=True), dosages)
+        dosages[is_swapped[own]] = 2 - dosages[is_swapped[own]]
+        sums[cast(tuple[int, int], place)] += weights[own] @ dosages
 
 
 def _trusted(telling: Integers) -> list[Match]:

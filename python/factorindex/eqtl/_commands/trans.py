@@ -3,9 +3,7 @@
 import dataclasses
 import itertools
 import os
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,9 +80,8 @@ def map_trans(
     """
     runner = Runner(options.pop("threads", n_threads), scheduler, progress)
     inputs, settings = _read(genotypes, phenotypes, covariates, options)
-    # Each task has a row for every gene, so they wait on disk.
-    with tempfile.TemporaryDirectory(prefix="factorindex-") as folder:
-        tables, _ = _run(inputs, settings, None, runner, checkpoints.Store(Path(folder)))
+    with checkpoints.temporary() as store:
+        tables, _ = _run(inputs, settings, None, runner, store)
         return TransResult(**{x.name: files.to_frame(x.whole(each)) for x, each in tables.items()})
 
 

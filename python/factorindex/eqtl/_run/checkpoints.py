@@ -1,4 +1,4 @@
-"""Where the parts of finished tasks wait: in memory, or on disk so that a run can resume."""
+"""Where the parts of finished tasks wait on disk, so that a run can resume."""
 
 import contextlib
 import json
@@ -58,30 +58,6 @@ class Store:
         return self.folder / f"{task.name}.{ending}"
 
 
-class MemoryStore(Store):
-    """Keeps in memory what this process saves. Worker processes still use the folder."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self._parts: dict[str, Part] = {}
-
-    def has(self, task: Task) -> bool:
-        return task.name in self._parts or super().has(task)
-
-    def save(self, task: Task, part: Part) -> None:
-        self._parts[task.name] = part.in_memory()
-
-    def counts(self, tasks: Iterable[Task]) -> Counter[str]:
-        if not self._parts:
-            return super().counts(tasks)
-        return sum((self._parts[task.name].counts for task in tasks), Counter())
-
-    def pieces(self, table: str, tasks: Iterable[Task]) -> Iterator[pa.Table]:
-        if not self._parts:
-            return super().pieces(table, tasks)
-        return (piece for task in tasks for piece in self._parts[task.name].pieces(table))
-
-
 def _write_pieces(path: Path, pieces: Iterable[pa.Table]) -> None:
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with contextlib.ExitStack() as stack:
@@ -102,9 +78,9 @@ def _checksum(path: Path) -> int:
 
 
 @contextlib.contextmanager
-def in_memory() -> Iterator[Store]:
+def temporary() -> Iterator[Store]:
     with tempfile.TemporaryDirectory(prefix="factorindex-") as folder:
-        yield MemoryStore(Path(folder))
+        yield Store(Path(folder))
 
 
 @contextlib.contextmanager

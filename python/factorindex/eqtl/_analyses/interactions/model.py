@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from factorindex import _core
 from factorindex._base.types import Floats
 from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.interactions import regression, spread
@@ -132,17 +133,9 @@ def without_signals(
 def _by_genotype(dosages: Dosages, noise: Floats, space: Space) -> Floats:
     """A sample weighs in a variant's test by its squared distance from the mean dosage."""
     present, room = space.present, spread.room_of(space)
-    squares = noise[present] ** 2
-    columns = np.array([squares / squares.sum(), room / room.sum()], np.float32).T
-    count, n = len(dosages), len(room)
-    sums, fourth = np.empty((count, 2), np.float32), np.empty(count, np.float32)
-    size = max(regression.SLAB_CELLS // n, 64)
-    for first in range(0, count, size):
-        part = slice(first, first + size)
-        slab = dosages[part] if n == len(present) else dosages[part][:, present]
-        slab = slab - (slab @ columns[:, 1])[:, None]
-        sums[part] = np.square(slab, out=slab) @ columns
-        fourth[part] = np.square(slab, out=slab) @ columns[:, 1]
-    observed, expected = np.maximum(sums.astype(np.float64), 1e-30).T
-    errors = 2 * np.maximum(fourth / expected**2 - 1, 1e-3) / room.sum()
+    shares = np.zeros((2, len(present)))
+    shares[:, present] = noise[present] ** 2 / (noise @ noise), room / room.sum()
+    means, squares = products(dosages, shares), products(dosages, shares, squared=True)
+    observed, expected = np.maximum(squares - means[1] * (2 * means - means[1]), 1e-12)
+    errors = 2 * np.maximum(_core.dosage_shapes(dosages)[1] - 1, 1e-3) / room.sum()
     return spread.genotype_inflation(observed / expected, errors)

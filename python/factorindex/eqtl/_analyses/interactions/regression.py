@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from factorindex._base.types import Flags, Floats
-from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.null.space import Space, products
 from factorindex.eqtl._inputs.genotypes.base import Dosages
 
-#: Dosages are taken this many at a time, to stay in the cache.
-SLAB_CELLS = 2**16
+# Dosages are whitened this many at a time, to stay in the cache.
+_SLAB_CELLS = 2**16
 # A column with less than this share of its square left is explained by the others.
 _EXPLAINED = 1e-9
 _SMALLEST_PVALUE = 1e-300
@@ -36,19 +36,16 @@ def moments(dosages: Dosages, terms: Floats, space: Space, rows: Floats) -> Mome
     width, rank = len(factors), len(space.basis)
     # Whitening and the terms move to the other side of the product, which is then the only one.
     right = (factors[:, None] * space.pull_back(np.vstack([space.basis, rows]))).reshape(-1, n)
-    pairs = (factors[:, None] * factors).reshape(-1, n) * space.whiten(np.ones(n)) ** 2
-    gram, products = np.empty((count, width, width)), np.empty((count, len(right)))
-    size = max(SLAB_CELLS // n, 64)
-    for first in range(0, count, size):
-        part = slice(first, first + size)
-        slab = dosages[part].astype(np.float64)
-        np.matmul(slab, right.T, out=products[part])
-        if space.is_diagonal:
-            gram[part] = (np.square(slab, out=slab) @ pairs.T).reshape(-1, width, width)
-        else:
-            white = space.whiten((slab[:, None] * factors).reshape(-1, n)).reshape(-1, width, n)
-            gram[part] = _inner(white)
-    inside, asked = np.split(products.reshape(count, width, -1), [rank], axis=2)
+    sums = np.ascontiguousarray(products(dosages, right).T).reshape(count, width, -1)
+    if space.is_diagonal:
+        pairs = factors[:, None] * factors * space.whiten(np.ones(n)) ** 2
+        gram = products(dosages, pairs, squared=True).T
+    else:
+        size = max(_SLAB_CELLS // n, 64)
+        slabs = (dosages[first : first + size, None] * factors for first in range(0, count, size))
+        whites = (space.whiten(slab.reshape(-1, n)).reshape(slab.shape) for slab in slabs)
+        gram = np.concatenate([_inner(white) for white in whites])
+    inside, asked = np.split(sums, [rank], axis=2)
     squares = np.einsum("vaa->va", gram).copy()
     return Moments(gram - _inner(inside), squares, asked)
 
@@ -105,23 +102,23 @@ class Estimates:
         return np.maximum(special.fdtrc(q, self.free, self.statistics / q), _SMALLEST_PVALUE)
 
 
-def least_squares(products: Products, turn: Floats | None = None) -> Estimates:
+def least_squares(given: Products, turn: Floats | None = None) -> Estimates:
     """`turn` takes scores whose covariance is not the model's to ones whose covariance is."""
-    inverse = np.linalg.inv(products.information)
-    slopes = np.einsum("vab,vb->va", inverse, products.scores)
-    explained = np.einsum("va,va->v", slopes, products.scores)
-    free = products.free - slopes.shape[1]
-    left = np.maximum(products.left - explained, np.finfo(np.float64).eps * products.left)
+    inverse = np.linalg.inv(given.information)
+    slopes = np.einsum("vab,vb->va", inverse, given.scores)
+    explained = np.einsum("va,va->v", slopes, given.scores)
+    free = given.free - slopes.shape[1]
+    left = np.maximum(given.left - explained, np.finfo(np.float64).eps * given.left)
     if turn is not None:
         back = np.linalg.inv(turn)
-        inverse, left = inverse @ back @ products.information @ back.T @ inverse, products.left
+        inverse, left = inverse @ back @ given.information @ back.T @ inverse, given.left
     return Estimates(slopes, inverse * (left / free)[:, None, None], free)
 
 
-def slopes_of(others: Floats, products: Products) -> Floats:
+def slopes_of(others: Floats, given: Products) -> Floats:
     """(variants, q, k): the coefficients of k other responses, from their `Moments.products`."""
-    scores = others[:, 1:] - products.overlap[:, :, None] * others[:, :1]
-    return np.asarray(np.linalg.solve(products.information, scores))
+    scores = others[:, 1:] - given.overlap[:, :, None] * others[:, :1]
+    return np.asarray(np.linalg.solve(given.information, scores))
 
 
 def context_rows(space: Space, terms: Floats, others: Floats) -> Floats:

@@ -140,8 +140,8 @@ def _weights(found: Association, places: Integers) -> Floats:
 def _varies_throughout(dosages: Dosages, context: Context) -> Flags:
     """An allele that is seen only in one corner of the context says nothing of the rest."""
     strata = context.strata(2)
-    members = (strata[:, None] == np.arange(strata.max() + 1)).astype(np.float32)
-    alleles, copies = 2 * members.sum(axis=0), dosages @ members
+    members = 1.0 * (strata == np.arange(strata.max() + 1)[:, None])
+    alleles, copies = 2 * members.sum(axis=1), products(dosages, members).T
     needed = np.minimum(_LEAST_FREQUENCY * alleles, _LEAST_COPIES) - 1e-3
     return np.asarray((np.minimum(copies, alleles - copies) >= needed).all(axis=1))
 

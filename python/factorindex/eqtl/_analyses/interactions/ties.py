@@ -122,8 +122,9 @@ def _with_permuted_tails(estimates: Estimates, dosages: Dosages, parts: Floats) 
     free = float(estimates.free.min())
     roots = np.linalg.cholesky(np.linalg.inv(estimates.covariance))
     given = np.einsum("vab,va->bv", roots, estimates.slopes) / np.sqrt(free)
+    skewness = _core.dosage_shapes(dosages)[0]
     equivalents = [
-        _core.normal_equivalents(dosages, each.copy(), part.copy(), free)
+        _core.normal_equivalents(skewness, each.copy(), part.copy(), free)
         for each, part in zip(given.clip(-0.99, 0.99), parts, strict=True)
     ]
     squares = np.square(equivalents)

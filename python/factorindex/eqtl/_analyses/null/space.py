@@ -19,10 +19,12 @@ _EXPLAINED = 1e-8
 _SLAB_CELLS = 2**20
 
 
-def products(rows: NDArray[Any], vectors: Floats, threads: int = 1) -> Floats:
-    """`vectors @ rows.T`, whose every entry has the same bits whatever rows come with it."""
+def products(
+    rows: NDArray[Any], vectors: Floats, threads: int = 1, squared: bool = False
+) -> Floats:
+    """`vectors @ rows.T`, or with their squares. No entry's bits depend on the other rows."""
     flat = vectors.reshape(-1, vectors.shape[-1])
-    found = _core.row_products(np.ascontiguousarray(rows), flat, False, threads)
+    found = _core.row_products(np.ascontiguousarray(rows), flat, squared, threads)
     return found.reshape(*vectors.shape[:-1], len(rows))
 
 
@@ -179,9 +181,9 @@ class Space:
             step = max(_SLAB_CELLS // len(weights), 256)
             for j in range(0, len(rows), step):
                 rotated = self.kinship.rotation.multiply(rows[j : j + step], weights, threads)
-                squares[:, j : j + step] = _core.row_products(rotated, precisions, True, threads)
+                squares[:, j : j + step] = products(rotated, precisions, threads, squared=True)
         if is_diagonal.any():
-            squares[is_diagonal] = _core.row_products(rows, weights[None] ** 2, True, threads)
+            squares[is_diagonal] = products(rows, weights[None] ** 2, threads, squared=True)
         return squares
 
     def inflation(self, vector: Floats) -> float:

@@ -10,7 +10,6 @@ from factorindex._base.extras import needs_extra
 from factorindex._base.messages import refuse_repeats
 from factorindex.eqtl._inputs.genotypes.base import Block, Genotypes, Region
 from factorindex.eqtl._inputs.genotypes.frame import Frame
-from factorindex.eqtl._inputs.genotypes.vcf import Vcf
 
 __all__ = ["Block", "Genotypes", "Region", "open_genotypes"]
 
@@ -61,6 +60,8 @@ def _open_file(name: str, read_info: bool, bgen_ref: str) -> Genotypes:
     with path.open("rb") as file:
         is_bgen = file.read(20)[16:] == b"bgen" or path.suffix == ".bgen"
     if not is_bgen:
+        from factorindex.eqtl._inputs.genotypes.vcf import Vcf
+
         return Vcf(path, read_info)
     with needs_extra("eqtl"):
         from factorindex.eqtl._inputs.genotypes.bgen import Bgen

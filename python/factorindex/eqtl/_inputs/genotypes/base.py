@@ -160,10 +160,10 @@ class Genotypes(ABC):
         """Every variant, a few at a time."""
         return map(self._aligned, self._stream(columns))
 
-    def read(self, region: Region, columns: Integers) -> Block:
-        """The variants whose position lies in the region."""
+    def read(self, region: Region, columns: Integers, pos: Integers | None = None) -> Block:
+        """The variants that lie in the region. Those at none of `pos` may be left out."""
         names = [x for x in {*self.renamed, region.chrom} if self.renamed.get(x, x) == region.chrom]
-        blocks = [self._read(region._replace(chrom=name), columns) for name in sorted(names)]
+        blocks = [self._pick(region._replace(chrom=name), columns, pos) for name in sorted(names)]
         return self._aligned(Block.join(blocks, len(columns)))
 
     def is_seekable(self) -> bool:
@@ -182,6 +182,9 @@ class Genotypes(ABC):
     def spaced(self, columns: Integers, spacing: Spacing) -> Iterator[Block]:
         """At least the first common variants in each interval of the autosomes."""
         return self._stream(columns)
+
+    def _pick(self, region: Region, columns: Integers, pos: Integers | None) -> Block:
+        return self._read(region, columns)
 
     def _aligned(self, block: Block) -> Block:
         if not self.renamed:

@@ -73,12 +73,18 @@ class Plink(Genotypes):
                     yield _block(reader, variants.iloc[part], columns)
 
     def _read(self, region: Region, columns: Integers) -> Block:
+        return self._pick(region, columns, None)
+
+    def _pick(self, region: Region, columns: Integers, pos: Integers | None) -> Block:
         pieces = [x for x in self._variants.pieces if any(map(region.overlaps, x.spans))]
         if not pieces:
             return Block.join([], len(columns))
         variants = pd.concat(self._variants.read(pieces))
+        is_wanted = region.holds(variants)
+        if pos is not None:
+            is_wanted &= np.isin(variants["pos"].to_numpy(), pos)
         with self._open(columns) as reader:
-            return _block(reader, variants[region.holds(variants)], columns)
+            return _block(reader, variants[is_wanted], columns)
 
     @contextlib.contextmanager
     def _open(self, columns: Integers) -> Iterator[Any]:
@@ -128,7 +134,8 @@ def _block(reader: Any, variants: pd.DataFrame, columns: Integers) -> Block:
 
 def _restore_decimals(dosages: Dosages) -> None:
     """Undo PLINK's rounding of variants with three decimals, so that they equal their VCF's."""
-    if (np.abs(np.rint(dosages) - dosages) > 0).any():
+    # 2, 3, 4 and the NaN of a missing call use no bit of the mantissa but the first.
+    if np.bitwise_or.reduce((dosages + 2).view(np.uint32), axis=None) & (2**22 - 1):
         decimals = np.rint(dosages * 1000) / np.float32(1000)
         fits = ~(np.abs(decimals - dosages) > _ROUNDING).any(axis=1, keepdims=True)
         np.copyto(dosages, decimals, where=fits)

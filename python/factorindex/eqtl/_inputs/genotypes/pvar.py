@@ -21,6 +21,8 @@ from factorindex.eqtl._inputs.samples import Roster
 from factorindex.eqtl._inputs.text import read_lines
 
 _PIECE_BYTES = 2**20
+# Neighbouring regions share pieces, so the last few are kept as they were parsed.
+_KEPT_VARIANTS = 2**17
 _HEADERLESS = {
     6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"],
     5: ["CHROM", "ID", "POS", "ALT", "REF"],
@@ -63,6 +65,7 @@ class VariantFile:
         #: PLINK 2 records their number for a species other than ours.
         self.declared_autosomes = 0
         self._extra_alleles: list[tuple[Integers, Integers]] = []
+        self._kept: dict[int, pd.DataFrame] = {}
         try:
             with io.BufferedReader(pa.input_stream(self.path, compression="detect")) as file:
                 offset, data = self._read_header(file)
@@ -74,6 +77,9 @@ class VariantFile:
             raise ValueError(f"{path} is damaged or cut short ({error}); copy it again") from None
         if not self.n_rows:
             raise ValueError(f"{path} has no variants")
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_kept": {}}
 
     def _read_header(self, file: "io.BufferedReader[pa.NativeFile]") -> tuple[int, bytes]:
         """Set the columns; return the offset and the text of the first variant."""
@@ -154,12 +160,19 @@ class VariantFile:
         with pa.input_stream(self.path, compression="detect") as file:
             at = 0
             for piece in pieces:
+                if (variants := self._kept.get(piece.offset)) is not None:
+                    yield variants
+                    continue
                 if file.seekable():
                     at = file.seek(piece.offset)
                 while at < piece.offset:
                     at += len(file.read(min(piece.offset - at, _PIECE_BYTES))) or piece.offset
                 at += piece.size
-                yield self._variants(file.read(piece.size), piece.first_row)
+                variants = self._variants(file.read(piece.size), piece.first_row)
+                # A new dictionary, as other threads may be reading this one.
+                is_full = sum(map(len, self._kept.values())) > _KEPT_VARIANTS
+                self._kept = ({} if is_full else self._kept) | {piece.offset: variants}
+                yield variants
 
     def _variants(self, data: bytes, first_row: int) -> pd.DataFrame:
         table = self._parse(data, [*_NEEDED, "INFO"] if self._read_info else _NEEDED)
