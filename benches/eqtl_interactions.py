@@ -2,6 +2,8 @@
 
     python benches/eqtl_interactions.py null [CASE[:SEED] ...]
     python benches/eqtl_interactions.py tensorqtl PYTHON [GENES]
+    python benches/eqtl_interactions.py power PYTHON
+    python benches/eqtl_interactions.py ties
 
 PYTHON is that of an environment with tensorQTL, as for eqtl_peers.py.
 """
@@ -104,45 +106,96 @@ def null(*cases: str) -> None:
         )
 
 
-def tensorqtl(python: str, count: str = "300") -> None:
-    """Interactions lie within 50 kb of the gene or anywhere, with a main effect or with none."""
-    (path, _, covariates), (block, samples) = chromosome_22(), genotypes()
-    random = np.random.default_rng(0)
-    context = random.exponential(size=len(samples))
-    (near, a), (far, b) = (
-        plant(block, int(count) // 2, reach, random) for reach in (50_000, 950_000)
-    )
-    genes = pd.concat(
-        [near.assign(id="near" + near["id"]), far.assign(id="anywhere" + far["id"])],
-        ignore_index=True,
-    )
-    dosages = standard(np.vstack([a, b]))
-    genes["main"] = 0.2 * (np.arange(len(genes)) % 2)
-    genes["id"] += np.where(genes["main"], "_main", "_none")
-    values = dosages * (
-        genes.pop("main").to_numpy()[:, None] + 0.22 * standard(context)
-    ) + random.standard_normal(dosages.shape)
-    values = stats.norm.ppf(stats.rankdata(values, axis=1) / (len(samples) + 1))
+def planted_genes(block, count, random):
+    """Half have their variant within 50 kb, and half anywhere. Every other gets a main effect."""
+    near, far = (plant(block, count // 2, reach, random) for reach in (50_000, 950_000))
+    genes = pd.concat([near[0], far[0]], ignore_index=True)
+    mains = 0.2 * (np.arange(len(genes)) % 2)
+    kinds = np.where(genes.index < count // 2, "near", "anywhere")
+    genes["id"] = [
+        f"{a}_{'main' if b else 'none'}_{k}"
+        for k, (a, b) in enumerate(zip(kinds, mains, strict=True))
+    ]
+    return genes, standard(np.vstack([near[1], far[1]])), mains[:, None]
+
+
+def write_inputs(folder, genes, means, samples, context, random):
+    values = stats.rankdata(means + random.standard_normal(means.shape), axis=1)
+    scores = pd.DataFrame(stats.norm.ppf(values / (len(samples) + 1)), columns=samples)
+    genes.join(scores).sort_values("start").to_csv(folder / "genes.bed", sep="\t", index=False)
+    path, _, covariates = chromosome_22()
+    table = pd.read_csv(covariates, sep=" ", index_col=0)[samples]
+    table.to_csv(folder / "covariates.txt", sep="\t")
+    pd.Series(context, samples).to_csv(folder / "context.txt", sep="\t", header=False)
+    files = ["--covariates", folder / "covariates.txt", "--interaction", folder / "context.txt"]
+    return [path, folder / "genes.bed"], files
+
+
+def run_tensorqtl(python, start, files, folder):
+    only = ["--mode", "cis_nominal", "--best_only"]
+    cost = run(python, "-m", "tensorqtl", *start, "theirs", *files, *only, cwd=folder)
+    return pd.read_csv(folder / "theirs.cis_qtl_top_assoc.txt.gz", sep="\t"), cost
+
+
+def power(python: str) -> None:
+    """tensorQTL runs once, for each gene's eigenMT count. The linear model has its p-values."""
+    (block, samples), random = genotypes(), np.random.default_rng(0)
+    genes, dosages, mains = planted_genes(block, 160, random)
+    rounds, tests = [], None
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        bed = genes.join(pd.DataFrame(values, columns=samples)).sort_values("start")
-        bed.to_csv(folder / "genes.bed", sep="\t", index=False)
-        table = pd.read_csv(covariates, sep=" ", index_col=0)[samples]
-        table.to_csv(folder / "covariates.txt", sep="\t")
-        pd.Series(context, samples).to_csv(folder / "context.txt", sep="\t", header=False)
-        files = ["--covariates", folder / "covariates.txt", "--interaction", folder / "context.txt"]
-        start = [path, folder / "genes.bed"]
+        for k, step in enumerate([1] * 8 + [4] * 32):
+            context, chosen = (
+                random.exponential(size=len(samples)),
+                (genes.index // 2 + k) % step == 0,
+            )
+            means = dosages * (mains + 0.22 * np.outer(chosen, standard(context)))
+            start, files = write_inputs(Path(name), genes, means, samples, context, random)
+            if tests is None:
+                tests = run_tensorqtl(python, start, files, Path(name))[0].set_index("phenotype_id")
+            given = {"covariates": files[1], "interaction": files[3], **QUICK}
+            ours = eqtl.map_cis(*start, **given).interactions.set_index("phenotype_id")
+            # The other genes make no difference to least squares.
+            bed = pd.read_csv(start[1], sep="\t")
+            bed = bed[bed["id"].isin(genes["id"][chosen])]
+            pairs = eqtl.map_cis(start[0], bed, null_model="linear", nominal=True, **given)
+            least = pairs.interaction_nominal.groupby("phenotype_id")["pval_gi"].min()
+            both = pd.DataFrame({"ours": ours["pval_gene"], "eigenMT": least * tests["tests_emt"]})
+            found = both.loc[genes["id"][chosen]] < 0.05
+            rounds.append(
+                found.assign(share=1 / step, kind=found.index.str.rsplit("_", n=1).str[0])
+            )
+    print(pd.concat(rounds).groupby(["share", "kind"]).agg(["mean", "size"]).round(2))
+
+
+def ties() -> None:
+    """Power in 300 genes of each kind, for a variant within 50 kb and even spread."""
+    (path, _, _), (block, samples) = chromosome_22(), genotypes()
+    for case in ["equal", "zeros30", "zeros", "dropouts", "counts"]:
+        random = np.random.default_rng(list(case.encode()))
+        context = random.exponential(size=len(samples))
+        genes, dosages = plant(block, 300, 50_000, random)
+        mains = 0.3 * (np.arange(300) % 2)[:, None]
+        values = CASES[case][2](standard(dosages) * (mains + 0.22 * standard(context)), 1, random)
+        bed, table = (
+            genes.join(pd.DataFrame(values, columns=samples)),
+            pd.DataFrame({"c": context}, samples),
+        )
+        leads = eqtl.map_cis(path, bed, interaction=table, window=250_000, **QUICK).interactions
+        found = leads.set_index("phenotype_id")["pval_gene"][genes["id"]].to_numpy() < 0.05
+        print(f"{case}: {found[::2].mean():.2f} with no main effect, {found[1::2].mean():.2f} with")
+
+
+def tensorqtl(python: str, count: str = "160") -> None:
+    (block, samples), random = genotypes(), np.random.default_rng(0)
+    context = random.exponential(size=len(samples))
+    genes, dosages, mains = planted_genes(block, int(count), random)
+    with tempfile.TemporaryDirectory() as name:
+        folder, means = Path(name), dosages * (mains + 0.22 * standard(context))
+        start, files = write_inputs(folder, genes, means, samples, context, random)
         seconds, peak = factorindex("cis", *start, folder / "ours", *files)
-        only = ["--mode", "cis_nominal", "--best_only"]
-        slow, large = run(python, "-m", "tensorqtl", *start, "theirs", *files, *only, cwd=folder)
+        theirs, (slow, large) = run_tensorqtl(python, start, files, folder)
         print(f"factorindex {seconds:.1f} s, {peak:.0f} MB; tensorQTL {slow:.1f} s, {large:.0f} MB")
         print(f"Ratio: {slow / seconds:.1f}")
-        ours = pd.read_csv(folder / "ours.interactions.tsv.gz", sep="\t")
-        theirs = pd.read_csv(folder / "theirs.cis_qtl_top_assoc.txt.gz", sep="\t")
-        both = ours.merge(theirs[["phenotype_id", "pval_emt"]])
-        for kind, own in both.groupby(both["phenotype_id"].str.replace(r"g\d+", "", regex=True)):
-            power = (own[["pval_gene", "pval_emt"]] < 0.05).mean()
-            print("{}: power {:.2f}, eigenMT {:.2f}".format(kind, *power))
         linear = eqtl.map_cis(
             *start, files[1], interaction=files[3], null_model="linear", nominal=True, **QUICK
         )
@@ -154,7 +207,7 @@ def tensorqtl(python: str, count: str = "300") -> None:
 
 
 if __name__ == "__main__":
-    parts = {"null": null, "tensorqtl": tensorqtl}
+    parts = {"null": null, "power": power, "ties": ties, "tensorqtl": tensorqtl}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]](*sys.argv[2:])

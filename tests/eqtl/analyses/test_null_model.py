@@ -37,6 +37,23 @@ def test_a_noisier_ancestry_makes_no_false_egenes(tmp_path, log):
     assert "Spread: the noisiest" in log.text and "Ancestry" not in log.text
 
 
+def test_the_ld_of_one_locus_is_no_ancestry(log):
+    random, samples = np.random.default_rng(2), [f"s{i}" for i in range(300)]
+    # Ten blocks of LD, in each of which thirty variants copy one, but for a few alleles.
+    alleles = (random.random((10, 2, 300)) < 0.4).repeat(30, axis=0)
+    dosages = (alleles ^ (random.random(alleles.shape) < 0.03)).sum(axis=1)
+    genotypes = pd.DataFrame({"chrom": "1", "pos": 100 * np.arange(1, 301)})
+    genes = pd.DataFrame({"chr": "1", "start": 0, "end": 1, "id": [f"g{k}" for k in range(100)]})
+    values = 0.4 * dosages[::3] + random.standard_normal((100, 300))
+    inputs = [
+        table.join(pd.DataFrame(rows, columns=samples))
+        for table, rows in [(genotypes, dosages), (genes, values)]
+    ]
+    found = eqtl.map_cis(*inputs, models=False, finemap=False).genes
+    assert "Ancestry" not in log.text
+    assert (found["qval"] <= 0.05).sum() > 85
+
+
 def test_a_web_of_distant_relatives_gets_the_whole_kinship(tmp_path, log):
     study, random = cohort(tmp_path, "strangers", n_genes=400), np.random.default_rng(1)
     # Each sample mixes sixty founders in its own shares, so no pair and no axis stands out.

@@ -135,7 +135,7 @@ def _find_relatives(draft: _Draft, markers: Markers | None, donors: Integers | N
     labels, pairs = np.arange(n), Pairs(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     if markers:
         strengths, axes = markers.ancestry()
-        _add_ancestry(draft, strengths, axes)
+        _add_ancestry(draft, markers, strengths, axes)
         samples = markers.samples(axes)
         close, least = relatives.close_pairs(samples)
         found = close.labels(n, least, relatives.MAX_LEARNED_BLOCK)
@@ -161,8 +161,12 @@ def _find_relatives(draft: _Draft, markers: Markers | None, donors: Integers | N
     _note_families(draft, pairs, donors)
 
 
-def _add_ancestry(draft: _Draft, strengths: Floats, axes: Floats) -> None:
-    kept = axes[support.supported_axes(strengths, axes, draft.residuals, draft.space)]
+def _add_ancestry(draft: _Draft, markers: Markers, strengths: Floats, axes: Floats) -> None:
+    genes, space = draft.residuals.whole, draft.space
+    if (is_kept := support.supported_axes(strengths, axes, genes, space)).any():
+        genes = support.without_cis(genes, draft.panel.places, markers, space)
+        is_kept &= support.supported_axes(strengths, axes, genes, space)
+    kept = axes[is_kept]
     if len(kept) and draft.space.dimension - len(kept) >= _LEAST_DIMENSION:
         draft.covariates = np.column_stack([draft.covariates, kept.T])
         draft.change(draft.space.with_covariates(kept.T))

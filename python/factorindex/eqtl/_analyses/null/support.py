@@ -9,7 +9,7 @@ from factorindex.eqtl._analyses.null.hidden import Places
 from factorindex.eqtl._analyses.null.kinship import Kinship
 from factorindex.eqtl._analyses.null.panel import Residuals
 from factorindex.eqtl._analyses.null.relatives import Markers
-from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.null.space import Space, reciprocals
 
 # A needless axis or family costs next to nothing, but a dense kinship costs time and power.
 _AXIS_Z, _FAMILY_Z, _INFLATION_Z, _SPREAD_Z = 2.0, 3.0, 4.0, 5.0
@@ -20,14 +20,37 @@ _JUDGES = 300
 _LEAST_SPREAD = 0.08
 
 
-def supported_axes(strengths: Floats, axes: Floats, residuals: Residuals, space: Space) -> Flags:
+def supported_axes(strengths: Floats, axes: Floats, genes: Floats, space: Space) -> Flags:
     """Which axes hold enough of the genes' variance, and of the variants', to inflate the tests."""
     left = space.adjust(axes)
     shares = np.square(left).sum(axis=1)
-    excess = np.square(residuals.whole @ left.T).mean(axis=0) / np.maximum(shares, 1e-12) - 1
+    excess = np.square(genes @ left.T).mean(axis=0) / np.maximum(shares, 1e-12) - 1
     inflations = excess * (strengths - 1) * shares / space.dimension
-    is_clear = excess > _AXIS_Z * math.sqrt(2 / len(residuals.whole))
+    is_clear = excess > _AXIS_Z * math.sqrt(2 / len(genes))
     return np.asarray(is_clear & (inflations > _LEAST_INFLATION / 4))
+
+
+def without_cis(genes: Floats, places: Places, markers: Markers, space: Space) -> Floats:
+    """Adjusted genes, each without the nearby marker that explains most of it.
+
+    Where the markers are one locus its LD makes axes too, and its eQTLs make the genes vary along
+    them. One marker takes most of that away, but little of what ancestry does.
+    """
+    scales = reciprocals(space.lengths(markers.rows))
+    sizes = np.abs(space.pull_back(genes).astype(np.float32) @ markers.rows.T)
+    sizes *= scales.astype(np.float32)
+    sizes[_are_distant(places, markers.places)] = 0
+    best = sizes.argmax(axis=1)
+    rows = space.adjust(markers.rows[best]) * (scales[best] * sizes.any(axis=1))[:, None]
+    return np.asarray(genes - rows * np.einsum("gn,gn->g", genes, rows)[:, None])
+
+
+def _are_distant(genes: Places, markers: Places) -> Flags:
+    """(genes, markers)."""
+    _, codes = np.unique(np.concatenate([genes.chrom, markers.chrom]), return_inverse=True)
+    elsewhere = codes[: len(genes.chrom), None] != codes[len(genes.chrom) :]
+    pos = genes.pos[:, None]
+    return np.asarray(elsewhere | (markers.pos < pos - _DISTANT) | (markers.pos > pos + _DISTANT))
 
 
 def supports_kinship(kinship: Kinship, residuals: Residuals, space: Space) -> bool:
@@ -54,9 +77,7 @@ def inflation(markers: Markers, residuals: Residuals, places: Places, space: Spa
     whitened = markers.rows @ space.pull_back(residuals.factors).T.astype(np.float32)
     left = space.lengths(markers.rows) ** 2 - np.square(whitened).sum(axis=1)
     squares = np.square(space.pull_back(genes).astype(np.float32) @ markers.rows.T)
-    _, codes = np.unique(np.concatenate([chrom, markers.places.chrom]), return_inverse=True)
-    is_distant = codes[: len(chrom), None] != codes[len(chrom) :]
-    is_distant |= np.abs(pos[:, None] - markers.places.pos) > _DISTANT
+    is_distant = _are_distant(Places(chrom, pos), markers.places)
     judged = is_distant.mean(axis=1) > 0.3
     if judged.sum() < 10:
         return 0.0
