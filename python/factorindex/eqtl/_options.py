@@ -39,7 +39,6 @@ class Options:
         Whether to give the statistics of every variant, and weights that predict expression.
     seed : int
         For the draws that calibrate the gene test, and the folds of `weights`.
-        For the permutations of genes with many ties, and the folds of `weights`.
     grouped : bool
         Whether the phenotypes have groups. The scan sets this from its inputs.
     contexts : tuple of str

@@ -238,6 +238,6 @@ def test_groups_of_qtltools_stay_whole_in_batches_and_chunks(tmp_path):
     bed.insert(5, "strand", "+")
     table = read_phenotypes(bed)
     assert read_phenotypes(bed.assign(gid=1049)).groups is None
-    chunks = [make_batches(table, np.arange(80), 1, (i, 3), table.groups) for i in (1, 2, 3)]
+    chunks = [make_batches(table, 1, (i, 3), table.groups) for i in (1, 2, 3)]
     found = [["".join(gene.group for gene in x.genes) for x in chunk] for chunk in chunks]
     assert found == [["ABAB"], [], ["CC"]]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from factorindex._base.types import Integers
-from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.null.model import NullModel
 from factorindex.eqtl._analyses.side_by_side import side_by_side

@@ -6,8 +6,9 @@ import numpy as np
 
 from factorindex._base.types import Floats, Integers
 from factorindex._stats.single_effects import Posterior, Problem, Settings, detectable_sizes, solve
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.null.space import reciprocals
 from factorindex.eqtl._analyses.partners import allow_for_partner
 from factorindex.eqtl._analyses.signals import independent, signal_columns, unit_rows
 
@@ -66,7 +67,7 @@ def window_problem(gene: Association, prior: Floats) -> Problem:
         space=gene.space,
         degrees_of_freedom=gene.space.dimension,
         response=gene.residual,
-        lengths=np.divide(1, gene.scales, out=np.zeros(len(prior)), where=gene.scales > 0),
+        lengths=reciprocals(gene.scales),
         prior=prior,
     )
 

@@ -25,15 +25,6 @@ from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import MIN_FREE_SAMPLES
 from factorindex.eqtl._options import Options
 
-__all__ = [
-    "NARROW_WINDOWS",
-    "Association",
-    "Untested",
-    "associate",
-    "evidence_by_distance",
-    "group_pvalue",
-]
-
 #: The half-widths of the windows inside the whole one.
 NARROW_WINDOWS = (20_000, 100_000)
 # Beside a variant with a larger z²/2, the Bayes factors of the rest are lost.

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association, group_pvalue
+from factorindex.eqtl._analyses.gene_test import group_pvalue
 from factorindex.eqtl._analyses.nominal import regressions
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from factorindex._base.types import Floats, Integers
 from factorindex._stats.adjustment import on_rows
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS, Association
+from factorindex.eqtl._analyses.gene_test import NARROW_WINDOWS
 from factorindex.eqtl._analyses.null.space import Space
 from factorindex.eqtl._analyses.transform import binary_unit
 from factorindex.eqtl._analyses.variants import Variants

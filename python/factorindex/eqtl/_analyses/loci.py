@@ -4,8 +4,8 @@ import numpy as np
 
 from factorindex._base.types import Floats, Integers
 from factorindex._stats.adjustment import on_rows, residuals
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.signals import correlations_with, dosages_of, unit_rows
 
 QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}

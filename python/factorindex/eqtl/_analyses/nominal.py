@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from factorindex._base.types import Integers
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.windows import allele_counts
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from factorindex._base.types import Floats
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.nominal import regressions
 
 

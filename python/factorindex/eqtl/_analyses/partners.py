@@ -8,7 +8,7 @@ sure. Here the partner is summed over exactly.
 import numpy as np
 
 from factorindex._base.types import Floats, Integers
-from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.signals import correlations_with, unit_rows
 
 _LIKELIEST, _NEIGHBOURS = 40, 56

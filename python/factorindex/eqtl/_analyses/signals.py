@@ -6,7 +6,7 @@ import numpy as np
 
 from factorindex._base.types import Floats, Integers
 from factorindex._stats.regression import from_correlations
-from factorindex.eqtl._analyses.gene_test import Association
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.null.space import products
 
 #: Fold changes stop at 100 either way.

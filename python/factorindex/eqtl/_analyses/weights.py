@@ -8,9 +8,9 @@ from scipy import special
 
 from factorindex._base.types import Flags, Floats, Integers
 from factorindex._stats.single_effects import Settings, solve
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Findings, Listing, Row, TestedGenes
 from factorindex.eqtl._analyses.finemap import window_problem
-from factorindex.eqtl._analyses.gene_test import Association
 from factorindex.eqtl._analyses.null.space import Space
 from factorindex.eqtl._analyses.signals import correlations_with, dosages_of
 

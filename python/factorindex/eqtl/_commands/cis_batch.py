@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pyarrow as pa
 
+from factorindex.eqtl._analyses.association import Association
 from factorindex.eqtl._analyses.findings import Listing, Row, TestedGenes
-from factorindex.eqtl._analyses.gene_test import Association, Untested, associate
+from factorindex.eqtl._analyses.gene_test import Untested, associate
 from factorindex.eqtl._analyses.interactions.contexts import Context
 from factorindex.eqtl._analyses.nominal import regressions
 from factorindex.eqtl._analyses.null.model import NullModel

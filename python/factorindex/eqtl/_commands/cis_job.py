@@ -5,7 +5,6 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from factorindex._base.messages import log
@@ -145,9 +144,8 @@ def run_scan(
     """The finished tables, which are read from `store`, and what the run's record says of it."""
     genes, cohort, options = inputs.phenotypes, inputs.cohort, inputs.options
     columns = cohort.places(inputs.genotypes.samples)
-    every = np.arange(len(columns))
-    abundance = abundance_rows(genes, every, inputs.abundance) if options.finemap else None
-    batches = make_batches(genes, every, options.window, chunk or (1, 1), inputs.groups, abundance)
+    abundance = abundance_rows(genes, inputs.abundance) if options.finemap else None
+    batches = make_batches(genes, options.window, chunk or (1, 1), inputs.groups, abundance)
     pilots = pilot_runs(genes, options.window)
     wanted = [*pilots, *(x for x in batches if not store.has(x))]
     genotypes = seekable(inputs, [batch.region for batch in wanted], runner, store)

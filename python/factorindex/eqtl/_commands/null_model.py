@@ -19,7 +19,7 @@ from factorindex.eqtl._analyses.null.panel import FEWEST_GENES, Panel
 from factorindex.eqtl._analyses.null.prior import DistancePrior, GeneEvidence
 from factorindex.eqtl._analyses.null.relatives import FEWEST_VARIANTS, Markers
 from factorindex.eqtl._analyses.variants import filter_variants
-from factorindex.eqtl._inputs.batches import Batch, Gene, read_blocks
+from factorindex.eqtl._inputs.batches import Batch, genes_of, read_blocks
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import Cohort
 from factorindex.eqtl._inputs.genotypes import Genotypes, Region
@@ -43,6 +43,7 @@ def learn_null_model(
     threads: int,
     kinship: GivenKinship | None = None,
     donors: Integers | None = None,
+    *,
     prior: bool = True,
 ) -> NullModel:
     """`phenotypes` are all of the study's, in the cohort's order, whichever chunk is scanned."""
@@ -81,11 +82,7 @@ def pilot_runs(phenotypes: Phenotypes, window: int) -> list[Batch]:
     """The densest runs of genes, or none if the study has too few genes to learn from."""
     if len(phenotypes.genes) < FEWEST_GENES:
         return []
-    rows = phenotypes.genes.itertuples(index=False, name=None)
-    genes = [
-        Gene(chrom, start, end, name, values)
-        for (chrom, start, end, name), values in zip(rows, phenotypes.values, strict=True)
-    ]
+    genes = genes_of(phenotypes)
     runs = []
     for (chrom, _), group in itertools.groupby(
         genes, lambda gene: (plain_chromosome(gene.chrom), gene.start // _RUN_BASES)

@@ -21,7 +21,7 @@ from factorindex.eqtl._commands.cis_job import Inputs, read_inputs, seekable
 from factorindex.eqtl._commands.null_model import learn_null_model
 from factorindex.eqtl._commands.trans_job import TransJob
 from factorindex.eqtl._commands.trans_part import Labels, PartMaker
-from factorindex.eqtl._inputs.batches import Gene
+from factorindex.eqtl._inputs.batches import Gene, genes_of
 from factorindex.eqtl._inputs.chromosomes import plain_chromosome
 from factorindex.eqtl._inputs.cohort import Cohort
 from factorindex.eqtl._inputs.covariates import HIDDEN_FACTOR
@@ -175,10 +175,9 @@ def _make_job(
         threads,
         inputs.kinship,
         inputs.donors,
-        False,
+        prior=False,
     )
-    rows = phenotypes.genes.itertuples(index=False, name=None)
-    genes = [Gene(a, b, c, d, x) for (a, b, c, d), x in zip(rows, phenotypes.values, strict=True)]
+    genes = genes_of(phenotypes)
     expression, status = prepare_expression(genes, model, shared)
     _describe(expression)
     tested = [genes[i] for i in expression.places]

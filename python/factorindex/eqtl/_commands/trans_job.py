@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from factorindex._base.types import Integers
+from factorindex.eqtl._analyses.null.space import Singles
 from factorindex.eqtl._analyses.trans.expression import Expression
-from factorindex.eqtl._analyses.trans.factors import Singles
 from factorindex.eqtl._analyses.trans.genome import CisRegions, Task
 from factorindex.eqtl._analyses.trans.stretch import Stretch
 from factorindex.eqtl._analyses.trans.tiles import Tile, TileResult

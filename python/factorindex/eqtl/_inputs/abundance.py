@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorindex._base.messages import log, some
-from factorindex._base.types import Floats, Integers
+from factorindex._base.types import Floats
 from factorindex.eqtl._inputs.phenotypes import Phenotypes, read_phenotypes
 from factorindex.eqtl._inputs.samples import Roster
 from factorindex.eqtl._inputs.tables import Source
@@ -29,17 +29,15 @@ def read_abundance(source: Source | None, phenotypes: Phenotypes) -> Phenotypes 
     return table
 
 
-def abundance_rows(
-    phenotypes: Phenotypes, columns: Integers, abundance: Phenotypes | None
-) -> dict[str, Floats]:
-    """Each gene's values in `columns` of the phenotypes, which serve if none is negative."""
+def abundance_rows(phenotypes: Phenotypes, abundance: Phenotypes | None) -> dict[str, Floats]:
+    """Each gene's values in the samples of the phenotypes, which serve if none is negative."""
     if abundance is None:
-        source, values = phenotypes, phenotypes.expression(columns)
+        source, values = phenotypes, phenotypes.values
         if _has_negative(values):
             log.info("The expression has negative values, so there are no fold changes")
             return {}
     else:
-        samples = [phenotypes.samples[i] for i in columns]
+        samples = phenotypes.samples
         places = Roster(abundance.samples).find(samples, phenotypes.source, abundance.source)
         if (places < 0).any():
             raise ValueError(f"{abundance.source} lacks {some(pd.Index(samples)[places < 0])}")

@@ -48,9 +48,16 @@ class Batch:
         return len(self.genes)
 
 
+def genes_of(phenotypes: Phenotypes) -> list[Gene]:
+    rows = phenotypes.genes.itertuples(index=False, name=None)
+    return [
+        Gene(chrom, start, end, name, values)
+        for (chrom, start, end, name), values in zip(rows, phenotypes.values, strict=True)
+    ]
+
+
 def make_batches(
     phenotypes: Phenotypes,
-    columns: Integers,
     window: int,
     chunk: tuple[int, int],
     groups: Mapping[str, str] | None = None,
@@ -60,17 +67,19 @@ def make_batches(
 
     No cut parts a group. A phenotype that `groups` lacks is a group of its own.
     """
-    rows = phenotypes.genes.itertuples(index=False, name=None)
-    genes, own_scale = [], abundance or {}
-    for (chrom, start, end, name), values in zip(rows, phenotypes.expression(columns), strict=True):
-        group = None if groups is None else groups.get(name, name)
-        genes.append(Gene(chrom, start, end, name, values, group, own_scale.get(name)))
+    genes = [
+        gene._replace(
+            group=None if groups is None else groups.get(gene.name, gene.name),
+            abundance=(abundance or {}).get(gene.name),
+        )
+        for gene in genes_of(phenotypes)
+    ]
     may_cut = _cuts(genes)
     cuts, (index, count) = np.flatnonzero(may_cut), chunk
     first, last = (
         int(cuts[cuts.searchsorted(k * len(genes) // count)]) for k in (index - 1, index)
     )
-    span = min(max(_AREA / len(columns), window), _MOST_BASES)
+    span = min(max(_AREA / len(phenotypes.samples), window), _MOST_BASES)
 
     batches: list[Batch] = []
     for chrom, own in itertools.groupby(genes[first:last], lambda x: plain_chromosome(x.chrom)):

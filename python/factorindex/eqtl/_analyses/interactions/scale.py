@@ -27,8 +27,8 @@ def additive_scores(
 ) -> Floats:
     """The rising function of `values`, of variance 1, that leaves normal noise in `space`.
 
-    The noise's log variance is a sum of `shapes`. Equal values, such as zeros, are taken as
-    censored, and each gets a draw from its own distribution within their range.
+    The noise's log variance is a sum of `shapes`. Equal values, which must be few, each get a
+    draw from their own distribution within their range.
     """
     n = len(values)
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)

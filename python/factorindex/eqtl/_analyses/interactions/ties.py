@@ -47,10 +47,9 @@ def tied_fit(
     latent, response, space, extras = _null_fit(found, context, signals, model)
     inner = space.with_covariates(extras.T)
     # Normal scores understate a main effect among many ties, so this model may find more.
-    if len(more := main_signals(dosages, reciprocals(inner.lengths(dosages)), response, inner)):
-        latent, response, space, extras = _null_fit(
-            found, context, np.vstack([signals, more]), model
-        )
+    if len(new := main_signals(dosages, reciprocals(inner.lengths(dosages)), response, inner)):
+        signals = np.vstack([signals, new])
+        latent, response, space, extras = _null_fit(found, context, signals, model)
         inner = space.with_covariates(extras.T)
     noise, others = _beyond_others(latent, inner, inner.adjust(response))
     rows = np.vstack([noise, others, added_rows(space, inner, extras)])

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
-from factorindex.eqtl._analyses.null.space import Space, column_squares, products, unit_rows
+from factorindex.eqtl._analyses.null.space import Space, column_squares, identity_rows, products
 
 _ODDS = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.7, 3, 6, 14, 35, 100])
 LEVELS = _ODDS / (1 + _ODDS)
@@ -55,7 +54,7 @@ class Heritabilities:
         squares = weighted @ rotated - np.square(explained).sum(axis=(1, 2))
         if absent is None:
             return int(self._profile(squares[:, None], self.space.dimension).argmax())
-        marks = self._rotate(unit_rows(absent) / self.space.weights)
+        marks = self._rotate(identity_rows(absent) / self.space.weights)
         near = np.flatnonzero(marks.any(axis=0))
         marks, weighted_marks = marks[:, near], marks[:, near] * self.precisions[:, None, near]
         crossed = weighted_marks @ self.covariates[:, near].T @ self.normalizers.transpose(0, 2, 1)
@@ -73,7 +72,7 @@ class Heritabilities:
         This is GEMMA's Wald test. Between the levels it follows a parabola.
         """
         x, y = self._rotate(dosages), self._rotate(response)
-        xx = _core.row_products(x, self.precisions, True, 1)
+        xx = products(x, self.precisions, squared=True)
         xy, yy = products(x, self.precisions * y), self.precisions @ y**2
         for level, (each, normalizer) in enumerate(
             zip(self.precisions, self.normalizers, strict=True)

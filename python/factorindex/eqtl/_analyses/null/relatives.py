@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from factorindex._base.types import Floats, Integers
 from factorindex.eqtl._analyses.null.hidden import Places
 from factorindex.eqtl._analyses.null.kinship import Kinship, connect, groups_of
 from factorindex.eqtl._analyses.null.panel import leading
-
-Singles: TypeAlias = NDArray[np.float32]
+from factorindex.eqtl._analyses.null.space import Singles
 
 FEWEST_VARIANTS = 200
 #: The most samples in one block that is learned, and in one that is given.

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
 from factorindex._stats.adjustment import adjust, on_rows
 from factorindex.eqtl._analyses.null.kinship import Kinship
+
+Singles: TypeAlias = NDArray[np.float32]
 
 # Up to this many absent samples become covariates, which is quicker than a new basis.
 _FEW_ABSENT = 64
@@ -41,7 +43,7 @@ def reciprocals(lengths: Floats) -> Floats:
     return np.asarray(np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0))
 
 
-def unit_rows(chosen: Flags) -> Floats:
+def identity_rows(chosen: Flags) -> Floats:
     """Those rows of the identity."""
     places = np.flatnonzero(chosen)
     rows = np.zeros((len(places), len(chosen)))
@@ -237,7 +239,7 @@ class Space:
     def _absences(self) -> "_Absences":
         parent = self.parent
         assert parent is not None
-        marks = parent.whiten(unit_rows(parent.present & ~self.present) / self.weights)
+        marks = parent.whiten(identity_rows(parent.present & ~self.present) / self.weights)
         coordinates = marks @ parent.basis.T
         left = marks - coordinates @ parent.basis
         # If a covariate's level has no other sample, the basis already holds that mark.

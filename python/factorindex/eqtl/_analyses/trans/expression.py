@@ -11,8 +11,8 @@ from factorindex._factors.analysis import factor_analysis, factor_cap
 from factorindex._stats.adjustment import adjust
 from factorindex.eqtl._analyses.noise import normal_noise, normalized
 from factorindex.eqtl._analyses.null.model import NullModel
-from factorindex.eqtl._analyses.null.space import Space
-from factorindex.eqtl._analyses.trans.factors import LEAST_GENES, Singles, principal_axes
+from factorindex.eqtl._analyses.null.space import Singles, Space
+from factorindex.eqtl._analyses.trans.factors import LEAST_GENES, principal_axes
 from factorindex.eqtl._analyses.transform import inverse_normal
 from factorindex.eqtl._inputs.batches import Gene
 from factorindex.eqtl._inputs.cohort import MIN_FREE_SAMPLES

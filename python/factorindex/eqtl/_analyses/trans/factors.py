@@ -5,7 +5,7 @@ that they leave. The last finds a variant that moves many genes too little to ma
 """
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,8 @@ from scipy import special
 
 from factorindex._base.types import Flags, Floats
 from factorindex.eqtl._analyses.noise import normal_noise, normalized
-from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.null.space import Singles, Space
 from factorindex.eqtl._analyses.trans.quadratic import QuadraticTail
-
-Singles: TypeAlias = NDArray[np.float32]
 
 #: The remainder is tested only with this many genes.
 LEAST_GENES = 20

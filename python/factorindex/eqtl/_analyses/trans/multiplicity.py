@@ -11,8 +11,7 @@ from scipy import special
 
 from factorindex._base.types import Floats
 from factorindex.eqtl._analyses.noise import normalized
-from factorindex.eqtl._analyses.null.space import Space
-from factorindex.eqtl._analyses.trans.factors import Singles
+from factorindex.eqtl._analyses.null.space import Singles, Space
 
 #: The −log₁₀ p at which the effective number of tests is measured.
 DEPTHS = (1, 2, 3, 4, 6, 9, 20)

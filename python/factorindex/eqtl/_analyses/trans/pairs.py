@@ -9,7 +9,7 @@ from scipy import special
 
 from factorindex._base.types import Flags, Floats, Integers
 from factorindex._stats.regression import from_correlations
-from factorindex.eqtl._analyses.trans.factors import Singles
+from factorindex.eqtl._analyses.null.space import Singles
 from factorindex.eqtl._analyses.trans.panels import GENES_AT_ONCE, Panel
 from factorindex.eqtl._analyses.trans.stretch import Stretch
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from factorindex._base.types import Floats, Integers
 from factorindex.eqtl._analyses.noise import normalized
-from factorindex.eqtl._analyses.null.space import Space
+from factorindex.eqtl._analyses.null.space import Singles, Space
 from factorindex.eqtl._analyses.trans.expression import Expression, slabs
-from factorindex.eqtl._analyses.trans.factors import Singles
 
 #: So few that their correlations with a tile stay in the cache.
 GENES_AT_ONCE = 256

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from factorindex._base.types import Flags, Floats
+from factorindex.eqtl._analyses.null.space import Singles
 from factorindex.eqtl._analyses.trans.expression import GENES_FOR_EACH_FACTOR, Expression
-from factorindex.eqtl._analyses.trans.factors import FactorModel, Singles, orthonormalizer
+from factorindex.eqtl._analyses.trans.factors import FactorModel, orthonormalizer
 from factorindex.eqtl._analyses.trans.panels import Panel
 
 _ROUNDS = 12
