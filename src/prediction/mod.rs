@@ -2,7 +2,6 @@
 
 pub mod dense;
 pub mod folds;
-pub mod gradients;
 pub mod remainder;
 pub mod rows;
 pub mod surface;

@@ -15,7 +15,7 @@ use crate::solver::adjusted::errors::KernelErrors;
 use crate::solver::joint::Supervision;
 use crate::solver::model::Model;
 use crate::solver::starts::Multistart;
-use crate::solver::{adjusted, ranks, starts};
+use crate::solver::{adjusted, ranks, slopes, starts};
 use crate::stats::groups::Groups;
 
 #[pyfunction]
@@ -188,6 +188,16 @@ pub fn estimate<'py>(
     })
 }
 
+#[pyfunction]
+fn steepest_directions<'py>(
+    py: Python<'py>,
+    factors: Matrix<'py>,
+    response: Vector<'py>,
+) -> PyResult<NewMatrix<'py>> {
+    let (factors, response) = (factors.as_array(), response.as_array());
+    Ok(run(py, 1, |_| slopes::steepest(&factors, &response))?.into_pyarray(py))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(next_index, module)?)?;
     module.add_function(wrap_pyfunction!(solve, module)?)?;
@@ -195,5 +205,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(error_bandwidth, module)?)?;
     module.add_function(wrap_pyfunction!(draft_curves, module)?)?;
     module.add_function(wrap_pyfunction!(estimate, module)?)?;
+    module.add_function(wrap_pyfunction!(steepest_directions, module)?)?;
     Ok(())
 }

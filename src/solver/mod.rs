@@ -14,6 +14,7 @@ pub mod prior;
 pub mod ranks;
 pub mod sandwich;
 pub mod sfadr;
+pub mod slopes;
 pub mod starts;
 
 use ndarray::{ArrayView1, ArrayView2};

@@ -213,6 +213,16 @@ def test_a_replicate_with_a_constant_response_fails():
     assert 8 < fi.fit(x, y, n_indices=1).bootstrap(x, y, n_resamples=100, rng=0).n_failed < 45
 
 
+def test_the_bootstrap_knows_a_wide_x_with_gaps_for_the_fits_own():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(50, 30)) * 0.8 ** np.arange(30) @ rng.normal(size=(30, 300))
+    y, x = x[:, 0] + rng.normal(size=50), np.where(rng.random(x.shape) < 0.2, np.nan, x)
+    fit = fi.fit(x, y)
+    assert np.isfinite(fit.bootstrap(x, y, n_resamples=10, rng=0).effects_se).all()
+    with pytest.raises(ValueError, match="not those of the fit"):
+        fit.bootstrap(x[::-1], y, n_resamples=10)
+
+
 def test_the_bootstrap_takes_missing_values():
     x, y, _ = draw("strong", np.random.default_rng(11))
     x[np.random.default_rng(0).random(x.shape) < 0.05] = np.nan

@@ -1,7 +1,7 @@
 """Drafts of the adjusted model, ``y = m(v) + exp(g(v)) * e``."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,10 +52,7 @@ def _other_starts(
     sample: Sample, response: Response, single: Adjusted, threads: int
 ) -> Iterator[Floats]:
     yield _with_modulator(sample, single, threads)
-    if (
-        sample.precisions is None
-        and (start := steepest(sample.factors, response.scores, 2)) is not None
-    ):
+    if (start := steepest(replace(sample, response=response.scores), 2)) is not None:
         yield start
 
 

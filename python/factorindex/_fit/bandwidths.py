@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from factorindex import _core
 from factorindex._base.records import BandwidthGrid, Sample
 from factorindex._base.types import Floats, Integers
+from factorindex._fit.thinning import thinned
 
 Bandwidth: TypeAlias = Literal["cv", "rule"] | float | Sequence[float] | Floats
 Bandwidths: TypeAlias = tuple[float, ...]
 
 NARROWEST, WIDEST = 1e-3, 100.0
+_ENOUGH_SAMPLES, _CLEAR_GAIN = 1000, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +52,29 @@ def paper_rule(n: int, d: int) -> Bandwidths:
 
 
 def for_ranks(sample: Sample, directions: Floats, threads: int) -> BandwidthSearch:
-    """Cross-validate the density of y's scores given the indices."""
+    """Cross-validate the density of y's scores given the indices.
+
+    Among many samples a part is searched, if it shows the signal clearly. Its best bandwidths are
+    carried to the whole at their usual rate, and are then the only trial.
+    """
     n, d = len(sample.response), directions.shape[1]
+    if n > 1.5 * _ENOUGH_SAMPLES:
+        part = thinned(sample, _ENOUGH_SAMPLES)
+        search = for_ranks(part, directions, threads)
+        if search.value > _CLEAR_GAIN:
+            best = tuple(b * (len(part.response) / n) ** (1 / (d + 5)) for b in search.best)
+            value = gain_at(sample, directions, best, threads)
+            return BandwidthSearch(best, value, np.array([[*best, value]]))
     start = 0.8 * float(n) ** (-1 / (d + 5))
     grid = BandwidthGrid((start,) * (d + 1), 1.6, start / (8 if d == 1 else 4), 2.5)
     return _search(_core.rank_bandwidths(sample, directions, grid, threads))
+
+
+def gain_at(sample: Sample, directions: Floats, widths: Bandwidths, threads: int) -> float:
+    """That density's leave-one-out log likelihood, over no dependence."""
+    indices = replace(sample, factors=np.einsum("qd,qn->dn", directions, sample.factors))
+    none = np.empty((0, len(sample.response)))
+    return _core.kernel_likelihood(indices, none, widths, True, threads)["value"]
 
 
 def for_errors(residuals: Floats, groups: Integers | None, threads: int) -> BandwidthSearch:

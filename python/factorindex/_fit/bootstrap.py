@@ -16,7 +16,7 @@ import numpy as np
 from factorindex import _core
 from factorindex._base.checks import check_count, read_only
 from factorindex._base.records import Limits, Sample
-from factorindex._base.types import Floats, Integers, Seed
+from factorindex._base.types import Flags, Floats, Integers, Seed
 from factorindex._factors.design import make_design
 from factorindex._fit.index_model import IndexModel
 from factorindex._fit.response import prepare
@@ -82,9 +82,7 @@ def resample(
     response = prepare(design.remove_covariates(design.response(y))[0], design.basis.size > 0)
     # Rows that the fit pulled in would set the factors of every replicate that drew them.
     rows = np.setdiff1d(np.arange(fit.n_samples), fit.choices.outliers)
-    same = indices.shape == fit.indices.shape and np.allclose(
-        indices[rows], fit.indices[rows], atol=1e-3
-    )
+    same = indices.shape == fit.indices.shape and _agree(indices, fit, design.missing, rows)
     same = same and design.names in (None, fit.feature_names or design.names)
     if not (same and np.allclose(response.values, fit._training.values, atol=1e-6)):
         raise ValueError(
@@ -150,3 +148,10 @@ class _Progress:
             left = (time.monotonic() - self._start) * (self._total - done) / done
             line = f"\rbootstrap: {done}/{self._total} replicates, {left:.0f} s left   "
             print(line, end="\n" if done == self._total else "", file=sys.stderr, flush=True)
+
+
+def _agree(indices: Floats, fit: IndexModel, missing: Flags | None, rows: Integers) -> bool:
+    """Whether those rows have the fit's indices. A row with gaps is filled a little differently."""
+    gaps = np.abs(indices - fit.indices).max(axis=1)[rows]
+    holed = np.zeros(len(rows), dtype=bool) if missing is None else missing[rows].any(axis=1)
+    return bool((gaps[~holed] <= 1e-3).all() and np.mean(gaps > 0.5) < 0.25)

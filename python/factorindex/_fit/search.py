@@ -147,12 +147,13 @@ class Search:
         (directions, gain), (q, n) = self.next_index(known), self.factors.shape
         d = directions.shape[1]
         enough = before + (q - 2 * d + 2) * math.log(n) / 2
-        # Slopes weigh all the factors alike, so weak ones would swamp them.
-        if gain > enough or self.precisions is not None:
+        sample, widths = self.sample("ranks"), bandwidths.pilot(n, d)
+        if gain > enough or (start := steepest(sample, d)) is None:
             return directions, gain
-        if (start := steepest(self.factors, self.response.scores, d)) is None:
+        # Among many samples a start that is noise shows it at once, and a climb is slow.
+        if bandwidths.gain_at(sample, start, widths, self.threads) < before / 2:
             return directions, gain
-        other = self._solve(Model("ranks", bandwidths.pilot(n, d)), start)
+        other = self._solve(Model("ranks", widths), start)
         return other if other[1] > enough else (directions, gain)
 
     def _candidate(self, d: int, density: str, gain: float) -> Candidate:
@@ -169,13 +170,12 @@ class Search:
             directions = self._solve(model, np.eye(q, d))[0]
         if bandwidth == "cv":
             search = bandwidths.for_ranks(sample, directions, self.threads)
-            smoothing, gain, widths = search.best, search.value, bandwidths.widen_ranks(search)
+            # Each bandwidth was fitted to these samples, and pays as a term of the curves does.
+            smoothing, gain = search.best, search.value - len(search.best)
+            widths = bandwidths.widen_ranks(search)
         else:
             search, smoothing = None, bandwidths.fixed(bandwidth, n, d)
-            indices = replace(sample, factors=np.einsum("qd,qn->dn", directions, self.factors))
-            gain = _core.kernel_likelihood(
-                indices, np.empty((0, n)), smoothing, True, self.threads
-            )["value"]
+            gain = bandwidths.gain_at(sample, directions, smoothing, self.threads)
             widths = smoothing
         if method == "likelihood":
             model = Model("ranks", widths)

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 
 use crate::prediction::folds::Folds;
 use crate::prediction::surface::{Family, Inputs, Problem};
-use crate::prediction::{dense, gradients, surface};
-use crate::python::arrays::{Matrix, NewMatrix, NewVector, Vector};
+use crate::prediction::{dense, surface};
+use crate::python::arrays::{Matrix, NewVector, Vector};
 use crate::python::design::DesignArgs;
 use crate::python::records::useful_threads;
 use crate::python::run::run;
@@ -109,20 +109,9 @@ fn surface_values<'py>(
     Ok(values.into_pyarray(py))
 }
 
-#[pyfunction]
-fn steepest_directions<'py>(
-    py: Python<'py>,
-    factors: Matrix<'py>,
-    response: Vector<'py>,
-) -> PyResult<NewMatrix<'py>> {
-    let (factors, response) = (factors.as_array(), response.as_array());
-    Ok(run(py, 1, |_| gradients::steepest(&factors, &response))?.into_pyarray(py))
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_ridge, module)?)?;
     module.add_function(wrap_pyfunction!(fit_surface, module)?)?;
     module.add_function(wrap_pyfunction!(surface_values, module)?)?;
-    module.add_function(wrap_pyfunction!(steepest_directions, module)?)?;
     Ok(())
 }

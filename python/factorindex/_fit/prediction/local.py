@@ -18,6 +18,7 @@ from factorindex._base.types import Floats
 from factorindex._fit import bandwidths
 from factorindex._fit.prediction.errors import SCORES, Errors, fit_errors
 from factorindex._fit.prediction.folds import Folds
+from factorindex._fit.thinning import thinned
 
 # More rows than this would sharpen the shape little, and slow every prediction.
 _MOST_ROWS = 5000
@@ -109,12 +110,10 @@ def _tilted(masses: Floats, values: Floats, means: Floats) -> tuple[Floats, Floa
 def fit_local(indices: Floats, y: Floats, folds: Folds, threads: int) -> tuple[Local, float]:
     """From held-out (n, d) indices. Also return the leave-one-out log density of a row."""
     marginal = fit_errors(y, folds)
-    kept = np.flatnonzero(folds.groups % -(-len(y) // _MOST_ROWS) == 0)
-    points, scores = np.ascontiguousarray(indices[kept].T), marginal.scores(y[kept])[0]
-    groups = None
-    if folds.independent < len(y):
-        groups = np.unique(folds.groups[kept], return_inverse=True)[1]
-    sample = Sample(points, scores, groups, None)
-    search = bandwidths.for_ranks(sample, np.eye(len(points)), threads)
-    score = search.value / len(kept) + marginal.log_score(y)
-    return Local(marginal, points, scores, np.array(search.best)), score
+    groups = folds.groups if folds.independent < len(y) else None
+    kept = thinned(
+        Sample(np.ascontiguousarray(indices.T), marginal.scores(y)[0], groups), _MOST_ROWS
+    )
+    search = bandwidths.for_ranks(kept, np.eye(indices.shape[1]), threads)
+    score = search.value / len(kept.response) + marginal.log_score(y)
+    return Local(marginal, kept.factors, kept.response, np.array(search.best)), score
