@@ -88,7 +88,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     warnings.simplefilter("ignore", fi.ConvergenceWarning)
-    repeats, ratios = int(sys.argv[2]) if len(sys.argv) > 2 else 10, []
+    repeats, ratios = int(sys.argv[2]) if len(sys.argv) > 2 else 8, []
     print_row("Design", "n, q, d", "Default", *PEERS, "Over the best", header=True)
     for name, (n, q, d, _) in DESIGNS.items():
         found = np.array([errors(sys.argv[1], name, seed) for seed in range(repeats)])

@@ -170,7 +170,7 @@ y = np.concatenate(ys)
 
 
 def scaling() -> None:
-    empty = peak_bytes("import factorindex", "")
+    empty = peak_bytes("from factorindex import fit", "")
     print_row("X", "Default fit", "Peak memory above the interpreter's", "Over X's", header=True)
     for n, p in (10_000, 200), (100_000, 200), (2000, 50_000):
         setup, data = SIMULATE.format(n=n, p=p), {}

@@ -132,11 +132,13 @@ impl TryFrom<ModelArg<'_>> for Model {
             ("ranks", None, [_, _, ..]) => Ok(Self::Ranks(bandwidths)),
             ("paper", None, [_, _, ..]) => Ok(Self::Paper(bandwidths)),
             ("sfadr", None, [_, _, ..]) => Ok(Self::Sfadr(bandwidths, None)),
-            ("adjusted", Some((curves, residuals)), &[bandwidth]) => Ok(Self::Adjusted {
-                curves: Box::new(curves.into()),
-                residuals: owned(&residuals),
-                bandwidth,
-            }),
+            ("adjusted" | "scores", Some((curves, residuals)), &[bandwidth]) => {
+                Ok(Self::Adjusted {
+                    curves: Box::new(curves.into()),
+                    residuals: owned(&residuals),
+                    bandwidth,
+                })
+            }
             ("sir", ..) => moments(Moment::Sir),
             ("save", ..) => moments(Moment::Save),
             ("phd", ..) => moments(Moment::Phd),

@@ -223,6 +223,23 @@ def test_the_bootstrap_knows_a_wide_x_with_gaps_for_the_fits_own():
         fit.bootstrap(x[::-1], y, n_resamples=10)
 
 
+def test_a_log_normal_y_gets_the_precision_and_the_errors_of_its_logarithm():
+    squares, variances, best = [], [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(400, 8))
+        log_y = x[:, 0] + 0.8 * rng.normal(size=400)
+        fit = fi.fit(x, np.exp(log_y), n_indices=1)
+        slopes = np.linalg.lstsq(x - x.mean(axis=0), log_y)[0]
+        squares.append(fit.effects[1:, 0] ** 2)
+        variances.append(fit.effects_se[1:, 0] ** 2)
+        best.append((slopes[1:] / slopes[0]) ** 2)
+    assert 0.7 < np.mean(squares) / np.mean(variances) < 1.25
+    assert np.mean(squares) < 1.25 * np.mean(best)
+    resampled = fit.bootstrap(x, np.exp(log_y), n_resamples=100, rng=0).effects_se
+    assert 0.7 < np.median(resampled[1:] / fit.effects_se[1:]) < 1.4
+
+
 def test_the_bootstrap_takes_missing_values():
     x, y, _ = draw("strong", np.random.default_rng(11))
     x[np.random.default_rng(0).random(x.shape) < 0.05] = np.nan

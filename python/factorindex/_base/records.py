@@ -70,7 +70,7 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    # "ranks", "adjusted", or the name of another method.
+    # "ranks", "adjusted", "scores" (that model of y's normal scores), or another method's name.
     kind: str
     # One for each index and then the response's; for "adjusted", that of the errors alone.
     bandwidths: tuple[float, ...] = ()

@@ -6,6 +6,7 @@ _SOURCES = {"given": "as given", "copies": "copies of a row", "serial": "runs of
 _DENSITIES = {
     "ranks": "a kernel density of y's ranks",
     "adjusted": "y less its mean curve, over its spread",
+    "scores": "y's normal scores less their mean curve, over their spread",
 }
 
 
@@ -17,8 +18,9 @@ def inference_facts(model: IndexModel) -> tuple[tuple[str, str], ...]:
     if model.n_indices > 1:
         tests += f", over {model.n_indices} indices at once"
     bound = f"no p-value is below the association's, {model.association_pvalue:.2g}"
+    density = _DENSITIES.get(model._model.kind, _DENSITIES["ranks"])
     facts = [
-        ("Density", f"{choices.density} ({_DENSITIES[choices.density]})"),
+        ("Density", f"{choices.density} ({density})"),
         ("Groups", groups),
         ("Tests", tests),
         ("Bound", bound),

@@ -31,8 +31,8 @@ class Candidate:
     ----------
     n_indices : int
     density : str
-        "ranks" for the kernel density of y's ranks given the indices, or "adjusted" for that of y
-        less its mean and over its spread.
+        "ranks" for the kernel density of y's ranks given the indices, or "adjusted" for that of y,
+        or of its normal scores, less its mean and over its spread.
     log_likelihood : float
         The gain over no dependence, out of sample but for the directions.
     criterion : float
@@ -56,7 +56,7 @@ class Draft:
     candidate: Candidate
     model: Model
     directions: Floats
-    # For the density of y's scores given the indices; the adjusted model has no use for them.
+    # For the density of y's scores given the indices.
     smoothing: Bandwidths
     search: BandwidthSearch | None
     # The degrees of freedom of the curves.
@@ -184,11 +184,13 @@ class Search:
             model = Model(method, bandwidths.fixed(bandwidth, n, d))
         drafts = [Draft(self._candidate(d, "ranks", gain), model, directions, smoothing, search)]
         if method == "likelihood" and bandwidth == "cv" and adjusted.applies(self.response, q, d):
-            found = adjusted.draft(self.sample("adjusted"), self.response, directions, self.threads)
+            found = adjusted.draft(sample, self.response, directions, gain, self.threads)
             # The curves follow what the rows of a group share, too.
             overfit = (self.dependence.design_effect - 1) * (found.freedom - 2)
             candidate = self._candidate(d, "adjusted", found.gain - overfit)
-            drafts.append(Draft(candidate, found.model, found.directions, (), None, found.freedom))
+            drafts.append(
+                Draft(candidate, found.model, found.directions, smoothing, None, found.freedom)
+            )
         return drafts
 
     def _finish(self, draft: Draft) -> Draft:

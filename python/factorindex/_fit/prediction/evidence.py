@@ -78,7 +78,7 @@ def gather(
         _index_errors(found, threads),
     )
     excess = (response.values - winsorize_wild(response.values)) * (kind != "binary")
-    if found.solution.model.residuals is not None:
+    if found.solution.model.kind == "adjusted":
         excess[np.abs(errors) < _FAR] = 0
     ordinary = y - response.unit * excess
     centre, unit = _scale(ordinary, kind)
@@ -160,8 +160,8 @@ def _index_errors(found: Estimate, threads: int) -> Floats:
 def _unexplained(found: Estimate, values: Floats, threads: int) -> Floats:
     """The same on the scale of the response's values."""
     solution = found.solution
-    if (curves := solution.model.curves) is not None:
-        return values - location_and_spread(curves, solution.indices, threads)[0]
+    if solution.model.kind == "adjusted":
+        return values - location_and_spread(solution.model.curves, solution.indices, threads)[0]
     return values - _smoothed(found, values, threads)
 
 

@@ -68,7 +68,7 @@ class Parts:
         curve = index = outer = link = kernel = None
         restored = np.zeros((rows.covariates.shape[1], rows.indices.shape[1]))
         if self._has_index(rows.linear):
-            if evidence.index.model.curves is not None and not binary:
+            if evidence.index.model.kind == "adjusted" and not binary:
                 curve = fit_curve(evidence, rows, unseen)
                 held_out["curve"] = curve.held_out
             index, held_out["index"], restored = self._index(rows, unseen, restored)

@@ -53,8 +53,8 @@ def _continuous(evidence: Evidence, mean: Mean, unseen: Features, blend: Floats)
     )
     least = 0.0 if is_count(evidence.values) else -math.inf
     shape, local = fit_errors(errors / held_out, evidence.folds), None
-    # The fit itself found no one shape of error, or did not look for one.
-    if mean.index and evidence.index.model.curves is None:
+    # The fit itself found no one shape of error in y, or did not look for one.
+    if mean.index and evidence.index.model.kind != "adjusted":
         other, score = fit_local(unseen.indices, evidence.y, evidence.folds, evidence.threads)
         if score > shape.log_score(errors / held_out) - float(np.log(held_out).mean()):
             local = other
