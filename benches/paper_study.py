@@ -28,7 +28,9 @@ def compare(d: int, shape: Any, p: int, seed: int) -> list[tuple[float, float]]:
         start = time.perf_counter()
         fit = fi.fit(x, data.y, n_factors=6, n_indices=d, method=name)
         seconds = time.perf_counter() - start
-        results.append((subspace_error(fit.indices, data.indices), seconds))
+        # `fit.indices` would be those of any far row after it was pulled in.
+        indices = fit.transform(x)
+        results.append((subspace_error(indices - indices.mean(axis=0), data.indices), seconds))
     return results
 
 
@@ -92,7 +94,7 @@ def choices(repeats: int) -> None:
 
 if __name__ == "__main__":
     parts = {"errors": errors, "standard-errors": standard_errors, "choices": choices}
-    arguments = options(__doc__, 1000, parts)
+    arguments = options(__doc__, 300, parts)
     for part in arguments.only:
         parts[part](arguments.repeats)
         print()
