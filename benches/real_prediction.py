@@ -18,7 +18,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
-import factorindex as fi
+from factorindex import fit as fit_default
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 
@@ -68,7 +68,7 @@ def compare(name):
     errors, covered, seconds = [], [], np.zeros(2)
     for train, test in (TimeSeriesSplit(4) if name in IN_TIME_ORDER else FOLDS).split(x):
         start = time.process_time()
-        fit = fi.fit(x[train], y[train], n_threads=1)
+        fit = fit_default(x[train], y[train], n_threads=1)
         predictions = [fit.predict(x[test])]
         seconds[0] += time.process_time() - start
         lower, upper = fit.predict_quantiles(x[test], [0.05, 0.95]).T
