@@ -7,9 +7,7 @@ use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ArrayView2, Axis, azip, conc
 
 use super::folds::Folds;
 use crate::numeric::error::{Error, Result};
-use crate::numeric::linalg::{
-    Cholesky, add_product, as_faer, as_faer_mut, product, symmetric_eigen,
-};
+use crate::numeric::linalg::{Cholesky, add_product, product, symmetric_eigen};
 use crate::numeric::parallel::Context;
 use crate::numeric::simd::exp_each;
 
@@ -238,9 +236,7 @@ impl Problem<'_> {
 fn whitening(knots: &ArrayRef2<f64>) -> Result<Array2<f64>> {
     // The ridge lets knots lie close together.
     let prior = kernels(knots, knots) + 1e-10 * Array2::<f64>::eye(knots.nrows());
-    let factor = as_faer(&prior).llt(faer::Side::Lower);
-    let factor = factor.map_err(|_| Error::Internal("a kernel is not positive".into()))?;
-    let mut inverse = Array2::eye(knots.nrows());
-    factor.L().solve_lower_triangular_in_place(as_faer_mut(&mut inverse));
-    Ok(inverse.reversed_axes())
+    let factor = Cholesky::new(&prior);
+    let factor = factor.ok_or_else(|| Error::Internal("a kernel is not positive".into()))?;
+    Ok(factor.whitening().reversed_axes())
 }

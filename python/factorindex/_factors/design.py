@@ -39,10 +39,10 @@ class Design(DesignFields):
     missing: Flags | None = None
     filler: FactorModel | None = None
 
-    def standardized(self, threads: int) -> "Design":
-        """With unit variance in each column."""
-        columns = _core.measure_design(self.x, "X", self.basis, True, threads)
-        return replace(self, scaled=True, **columns)
+    def measured(self, x: NDArray[Any], scaled: bool, threads: int) -> "Design":
+        """The same samples and variables, with these values or this scaling."""
+        columns = _core.measure_design(x, "X", self.basis, scaled, threads)
+        return replace(self, x=x, scaled=scaled, **columns)
 
     def response(self, y: Any, name: str = "y") -> Floats:
         """Check y, and return a copy in the order of X's rows."""
@@ -131,7 +131,7 @@ def _measure(x: NDArray[Any], basis: Floats, scale: Scale, threads: int) -> Desi
     columns = _core.measure_design(x, "X", basis, scaled, threads)
     design = Design(x, **columns, scaled=scaled, basis=basis)
     if scale == "auto" and _in_mixed_units(design.deviation):
-        return design.standardized(threads)
+        return design.measured(x, True, threads)
     return design
 
 

@@ -1,10 +1,7 @@
 """Rows of X so far out that one of them would set a factor."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from factorindex import _core
 from factorindex._base.types import Flags, Floats, Integers
 from factorindex._factors.analysis import FactorAnalysis, FactorCount, analyse
 from factorindex._factors.design import Design
@@ -36,8 +33,7 @@ def bounded_factors(
         if x is given:
             x = given.astype(np.float32 if given.dtype.kind == "i" else given.dtype, order="K")
         x[rows] -= np.einsum("rq,pq->rp", excess, analysis.loadings) * design.scale
-        columns = _core.measure_design(x, "X", design.basis, design.scaled, threads)
-        design = replace(design, x=x, **columns)
+        design = design.measured(x, design.scaled, threads)
         analysis = analyse(design, n_factors, threads)
         moved.update(rows[excess.any(axis=1)].tolist())
     return design, analysis, tuple(sorted(moved))
@@ -52,6 +48,7 @@ def _far_rows(design: Design, analysis: FactorAnalysis) -> Integers:
         return np.empty(0, dtype=np.int64)
     shares = analysis.variance_shares
     squares = np.einsum("nq,nq,q->n", factors, factors, shares) + max(1 - shares.sum(), 0)
+    # `np.quantile`, at a fraction of its cost.
     far = squares > _DISTANCE**2 * np.interp(0.9 * (n - 1), np.arange(n), np.sort(squares))
     # Where every column is kept, a factor is only a column, and a rare value no outlier.
     return np.flatnonzero((high & far) | (analysis.rule != "all" and _owners(factors)))

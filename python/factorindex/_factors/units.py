@@ -14,13 +14,13 @@ from factorindex._factors.factor_model import FactorModel
 
 # Units count once they add half again to the noise in the factors.
 _INFLATION = 1.5
-# An eigenvalue this many times the next marks the end of the factors.
-_GAP = 4.0
+# An eigenvalue this many times the next marks the end of the strong factors, whatever follows.
+CLEAR_GAP = 4.0
 
 
 def has_gap(spectrum: Floats, q: int) -> bool:
     """Without one, signal is as likely to lie in the next factors as in the last."""
-    return len(spectrum) <= q or bool(spectrum[q - 1] >= _GAP * spectrum[q])
+    return len(spectrum) <= q or bool(spectrum[q - 1] >= CLEAR_GAP * spectrum[q])
 
 
 def units_blur_factors(model: FactorModel, analysis: FactorAnalysis) -> bool:

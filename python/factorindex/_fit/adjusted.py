@@ -1,8 +1,8 @@
 """Drafts of the adjusted model, ``y = m(v) + exp(g(v)) * e``."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -78,18 +78,16 @@ class _Problem:
 
     def best(self, start: Floats) -> Adjusted:
         best = self._from(start)
-        if start.shape[1] == 2 < len(start):
-            single = self._from(start[:, :1])
-            others = self._other_starts(single)
-            while (
-                best.gain < single.gain + _CLEAR_GAIN and (other := next(others, None)) is not None
-            ):
-                best = max(best, self._from(other), key=lambda each: each.gain)
+        if not start.shape[1] == 2 < len(start):
+            return best
+        single = self._from(start[:, :1])
+        clear, gain = single.gain + _CLEAR_GAIN, attrgetter("gain")
+        if best.gain < clear:
+            other = _with_modulator(self.sample, single, self.threads)
+            best = max(best, self._from(other), key=gain)
+        if best.gain < clear and (slopes := steepest(self.ranks, 2)) is not None:
+            best = max(best, self._from(slopes), key=gain)
         return best
-
-    def _other_starts(self, single: Adjusted) -> Iterator[Floats | None]:
-        yield _with_modulator(self.sample, single, self.threads)
-        yield steepest(self.ranks, 2)
 
     def _from(self, start: Floats) -> Adjusted:
         n, d = len(self.sample.response), start.shape[1]

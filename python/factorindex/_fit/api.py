@@ -127,7 +127,8 @@ def shared_part(
     bounded, analysis, outliers = bounded_factors(design, n_factors, threads)
     model = factor_model(bounded, analysis.loadings)
     if scale == "auto" and units_blur_factors(model, analysis):
-        return shared_part(design.standardized(threads), n_factors, True, groups, threads)
+        standardized = design.measured(design.x, True, threads)
+        return shared_part(standardized, n_factors, True, groups, threads)
     return Shared(bounded, analysis, model, outliers, groups)
 
 

@@ -9,6 +9,7 @@ from factorindex._base.types import Floats, Integers
 from factorindex._factors.design import Design
 from factorindex._fit.copies import find_originals
 from factorindex._fit.response import Response
+from factorindex._stats.groups import group_sums
 from factorindex._stats.serial import blocks, lag_correlations
 
 # Neighbours matter only if they are alike in both X and y. X has to show that beyond doubt, so
@@ -125,7 +126,7 @@ def _given(factors: Floats, scores: Floats) -> Floats:
     _, places, counts = np.unique(scores, return_inverse=True, return_counts=True)
     bins = np.unique((np.cumsum(counts) - counts / 2) * (n // _BIN) // n, return_inverse=True)[1]
     bins = bins[places]
-    return np.asarray(factors - (_sums(factors, bins) / np.bincount(bins))[:, bins])
+    return np.asarray(factors - (group_sums(factors, bins) / np.bincount(bins))[:, bins])
 
 
 def _errors(factors: Floats, scores: Floats) -> Floats:
@@ -147,15 +148,13 @@ def _block_count(n: int, correlation: float) -> tuple[int, float]:
 
 def _design_effect(factors: Floats, scores: Floats, labels: Integers) -> float:
     terms = factors * _errors(factors, scores)
-    return max(float(np.square(_sums(terms, labels)).sum() / (np.square(terms).sum() + 1e-300)), 1)
+    return max(
+        float(np.square(group_sums(terms, labels)).sum() / (np.square(terms).sum() + 1e-300)), 1
+    )
 
 
 def _x_design_effect(factors: Floats, labels: Integers) -> float:
     n = len(labels)
     pairs = float(np.square(np.bincount(labels)).sum()) - n
-    shared = float(np.square(_sums(factors, labels)).sum()) / len(factors) - n
+    shared = float(np.square(group_sums(factors, labels)).sum()) / len(factors) - n
     return 1 + pairs / n * min(max(shared / max(pairs, 1), 0), 1) ** 2
-
-
-def _sums(rows: Floats, labels: Integers) -> Floats:
-    return np.array([np.bincount(labels, row) for row in rows])

@@ -11,6 +11,7 @@ from factorindex._base.records import Fitted
 from factorindex._base.types import Floats, Integers
 from factorindex._factors.design import Design
 from factorindex._fit.dependence import Dependence
+from factorindex._stats.groups import group_sums
 from factorindex._stats.pvalues import sidak
 
 # No sample or group is taken to pull a fit further towards itself than this.
@@ -34,7 +35,7 @@ def standard_errors(
     influence = fitted.influence - fitted.influence.mean(axis=1, keepdims=True)
     parts, scale = influence, np.full(n, math.sqrt(inflation))
     if labels is not None:
-        parts = np.array([np.bincount(labels, row) for row in influence])
+        parts = group_sums(influence, labels)
         scale = scale[0] * _for_group_leverage(fitted.factors, parts, labels)
     parts = parts * scale
     influence = influence * (scale if labels is None else scale[labels])

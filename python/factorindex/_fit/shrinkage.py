@@ -13,13 +13,12 @@ import numpy as np
 from factorindex._base.records import Fitted
 from factorindex._base.types import Floats
 from factorindex._factors.analysis import FactorAnalysis, factor_cap
+from factorindex._factors.units import CLEAR_GAP
 from factorindex._fit.search import Search
 
 # Eigenvalues of noise are within a few per cent of the next. Those of smooth data, on which a rule
 # runs into its cap, fall by up to five times.
 _GAP, _GAP_AT_CAP = 1.5, 10.0
-# Factors above a gap this wide are strong, whatever follows.
-_CLEAR_GAP = 4.0
 # The range of eigenvalues at which the smallest factor's noise is five times the largest's.
 _WIDE_RANGE = 25.0
 # A factor that keeps less than this is left out.
@@ -59,7 +58,7 @@ def with_prior(search: Search, analysis: FactorAnalysis) -> Search:
         return search
     values, edge = analysis.eigenvalues, analysis.spectrum[analysis.n_factors]
     pilot, information = _pilot(search)
-    gaps = np.flatnonzero(values[:-1] >= _CLEAR_GAP * values[1:])
+    gaps = np.flatnonzero(values[:-1] >= CLEAR_GAP * values[1:])
     cuts = _geometric(edge, values[gaps[-1] + 1 if len(gaps) else 0], 24)
     shapes = _kept(cuts[:, None], values)
     totals = shapes.sum(axis=1)
@@ -150,8 +149,8 @@ def _highest_cut(analysis: FactorAnalysis) -> float:
     """Factors above a clear gap stay whole, if the spectrum below it is flat like noise."""
     values, spectrum, q = analysis.eigenvalues, analysis.spectrum, analysis.n_factors
     steps = len(spectrum) - np.arange(2, q + 1)
-    flat = (steps >= 3) & (values[1:] / spectrum[-1] < np.minimum(_GAP**steps, _CLEAR_GAP))
-    strong = np.flatnonzero(flat & (values[:-1] >= _CLEAR_GAP * values[1:]))
+    flat = (steps >= 3) & (values[1:] / spectrum[-1] < np.minimum(_GAP**steps, CLEAR_GAP))
+    strong = np.flatnonzero(flat & (values[:-1] >= CLEAR_GAP * values[1:]))
     return float(values[strong[-1]] / 6 if len(strong) else values[0])
 
 

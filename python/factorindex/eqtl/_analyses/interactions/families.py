@@ -8,6 +8,7 @@ from how the contrast varies between donors.
 import numpy as np
 
 from factorindex._base.types import Floats, Integers
+from factorindex._stats.groups import group_sums
 from factorindex.eqtl._analyses.interactions.regression import moments
 from factorindex.eqtl._analyses.null.space import Space
 from factorindex.eqtl._inputs.genotypes.base import Dosages
@@ -46,7 +47,7 @@ def family_dispersion(
     centres = gram[0, 1:] / gram[0, 0]
     expected = gram[1:, 1:] - np.outer(centres, gram[0, 1:])
     parts = ((terms - centres[:, None]) * space.pull_back(noise))[:, present]
-    totals = np.array([np.bincount(labels, part) for part in parts])
+    totals = group_sums(parts, labels)
     observed = shared * totals @ totals.T + (1 - shared) * parts @ parts.T
     observed /= variance
     try:
